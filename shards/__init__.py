@@ -1,0 +1,1 @@
+"""The shard format, and the ground that `timdata` and `timmodel` share."""

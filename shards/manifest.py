@@ -1,0 +1,71 @@
+"""`manifest.json`: what a build holds. It is written last, so its presence means a whole build."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from shards.labels import LabelSpace
+from shards.sample import Kind
+from shards.settings import Settings, Size, read_versioned
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+SplitName = Literal["train", "val", "test"]
+SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
+
+
+class About(Settings):
+    """What a builder says of its data."""
+
+    source: str
+    """The builder's name, as in `timdata build NAME`."""
+    credit: str
+    licence: str
+    label_space: LabelSpace | None = None
+    """None for RGB."""
+    size: Size | None
+    """None where sizes are mixed."""
+    recipe: dict[str, Any]
+    """Every option that affects the output, as JSON values."""
+    inputs: str = ""
+    """A fingerprint of the source files that does not depend on where they lie."""
+    benchmark: str | None = None
+    """The name and version of the `test` split, where its recipe is a frozen one."""
+    mirrorable: bool = False
+    """Whether a triple stays true when flipped, with "left" and "right" swapped in its text."""
+
+
+class ShardInfo(Settings):
+    path: str = Field(pattern=r"^(train|val|test)/[\w-]+\.tar$")
+    bytes: PositiveInt
+    samples: PositiveInt
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
+class SplitInfo(Settings):
+    samples: PositiveInt
+    ops: dict[str, NonNegativeInt]
+    fingerprint: str | None
+    """Of the decoded content, for `val` and `test`."""
+    shards: tuple[ShardInfo, ...] = Field(min_length=1)
+
+
+class Manifest(About):
+    format_version: PositiveInt = FORMAT_VERSION
+    task: Literal["edits"] = "edits"
+    members: dict[str, Kind]
+    recipe_fingerprint: str
+    notes: tuple[str, ...] = ()
+    rejections: dict[str, NonNegativeInt]
+    rejected: tuple[str, ...] = ()
+    """The first rejections that name an input at fault."""
+    splits: dict[SplitName, SplitInfo] = Field(min_length=1)
+
+    @classmethod
+    def parse(cls, data: bytes, origin: object) -> Self:
+        return cls.checked(read_versioned(data, origin, FORMAT_VERSION), origin)
+
+    @property
+    def shards(self) -> list[ShardInfo]:
+        return [shard for split in self.splits.values() for shard in split.shards]

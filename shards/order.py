@@ -1,0 +1,40 @@
+"""The order of samples: a function of seed and epoch, and of nothing else."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import numpy as np
+
+WINDOW_SHARDS = 256
+
+
+def epoch_order(
+    counts: Sequence[int], seed: int, epoch: int, window: int = WINDOW_SHARDS
+) -> Iterator[np.ndarray]:
+    """Each sample's position once, a window of shards at a time. `counts` are the shards' sizes.
+
+    Shards are shuffled, then samples within each window, so that only a window is needed at
+    once. A set that fits the window is shuffled whole.
+    """
+    random = np.random.default_rng([seed, epoch])
+    starts = np.cumsum([0, *counts])
+    for shards in np.array_split(random.permutation(len(counts)), -(-len(counts) // window)):
+        yield random.permutation(np.concatenate([np.arange(*starts[s : s + 2]) for s in shards]))
+
+
+def batch_order(
+    counts: Sequence[int], seed: int, batch: int, start: int = 0, rank: int = 0, ranks: int = 1
+) -> Iterator[np.ndarray]:
+    """Endless batches of positions from step `start` on: this rank's share of each.
+
+    Batches run on across epochs, so no sample is dropped and every batch is full.
+    """
+    first_epoch, skip = divmod(start * batch, sum(counts))
+    waiting = np.empty(0, np.int64)
+    for epoch in count(first_epoch):
+        for positions in epoch_order(counts, seed, epoch):
+            waiting = np.concatenate([waiting, positions[skip:]])
+            skip = max(0, skip - len(positions))
+            while len(waiting) >= batch:
+                yield waiting[rank:batch:ranks]
+                waiting = waiting[batch:]

@@ -1,0 +1,153 @@
+"""The triple that passes between all stages, and its five members in a shard."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Json, ValidationError
+
+from shards.errors import InputError
+from shards.images import as_rgb, encode_png, open_image, size_of
+from shards.labels import LabelSpace
+from shards.masks import NO_BOX, Box, difference_mask
+from shards.words import check_instruction
+
+Kind = Literal["rgb", "labels", "mask", "text", "json"]
+
+
+def member_kinds(space: LabelSpace | None) -> dict[str, Kind]:
+    image: Kind = "labels" if space else "rgb"
+    return {
+        "source.png": image,
+        "target.png": image,
+        "mask.png": "mask",
+        "instruction.txt": "text",
+        "json": "json",
+    }
+
+
+class Meta(BaseModel, frozen=True, defer_build=True):
+    """What is known about an edit. Boxes bound the edited object's visible pixels."""
+
+    scene: str = ""
+    op: str = ""
+    object: str = ""
+    origin: str = ""
+    source_box: Box = NO_BOX
+    target_box: Box = NO_BOX
+    extra: Json[dict[str, Any]] | dict[str, Any] = {}
+
+    def encode(self) -> bytes:
+        """`extra` is stored as a string, so that every sample has the same keys and types."""
+        extra = json.dumps(self.extra, sort_keys=True, separators=(",", ":"))
+        return json.dumps(self.model_dump() | {"extra": extra}, separators=(",", ":")).encode()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """Source and target are (H, W) label ids or (H, W, 3) RGB; the mask is (H, W). All uint8."""
+
+    source: np.ndarray
+    instruction: str
+    target: np.ndarray
+    mask: np.ndarray
+    meta: Meta = field(default_factory=Meta)
+    key: str = ""
+    """Given by the runner, so builders leave it empty."""
+
+    def encode(self, space: LabelSpace | None) -> dict[str, bytes]:
+        self.check(space, f"a sample of {self.meta.scene}")
+        return {
+            "source.png": encode_png(self.source, space),
+            "target.png": encode_png(self.target, space),
+            "mask.png": encode_png(self.mask),
+            "instruction.txt": self.instruction.encode(),
+            "json": self.meta.encode(),
+        }
+
+    def check(self, space: LabelSpace | None, origin: object) -> None:
+        check_instruction(self.instruction, f"the instruction of {origin}")
+        check_sizes(origin, self.source, self.target, self.mask)
+        if space:
+            space.check(self.source, origin)
+            space.check(self.target, origin)
+
+    def digest(self) -> int:
+        """A hash of the decoded triple, which no PNG encoder or shard layout affects."""
+        digest = hashlib.sha256(f"{self.source.shape} {self.instruction}".encode())
+        digest.update(self.source.tobytes())
+        digest.update(self.target.tobytes())
+        return int.from_bytes(digest.digest())
+
+
+def content_fingerprint(digests: Iterable[int]) -> str:
+    """Name a set of samples by their digests, or sums of them, in any order."""
+    return f"{sum(digests) % 2**64:016x}"
+
+
+def check_sizes(origin: object, *images: np.ndarray) -> None:
+    if len(sizes := {size_of(image) for image in images}) > 1:
+        found = " and ".join(f"{width}x{height}" for width, height in sorted(sizes))
+        raise InputError(f"{origin} has images of different sizes: {found}")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A sample as it lies in a shard. Each member is decoded only when asked for."""
+
+    key: str
+    members: dict[str, bytes]
+    shard: str
+    space: LabelSpace | None
+
+    def __str__(self) -> str:
+        return f"sample {self.key} in {self.shard}"
+
+    def image(self, name: Literal["source", "target"]) -> np.ndarray:
+        data = self._member(f"{name}.png", f"{name}.jpg", f"{name}.jpeg")
+        image = open_image(data, f"the {name} of {self}")
+        if not self.space:
+            return as_rgb(image)
+        if image.mode not in ("P", "L"):
+            raise InputError(f"the {name} of {self} is {image.mode}, not a label map")
+        labels = np.asarray(image)
+        self.space.check(labels, self)
+        return labels
+
+    def stored_mask(self) -> np.ndarray | None:
+        if "mask.png" not in self.members:
+            return None
+        image = open_image(self.members["mask.png"], f"the mask of {self}")
+        return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+    def instruction(self) -> str:
+        try:
+            text = self._member("instruction.txt").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"the instruction of {self} is not UTF-8") from None
+        check_instruction(text, f"the instruction of {self}")
+        return text
+
+    def meta(self) -> Meta:
+        try:
+            return Meta.model_validate_json(self.members.get("json", b"{}"))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = " ".join(map(str, fault["loc"][:1]))
+            raise InputError(f"the JSON of {self} is wrong: {key} {fault['msg']}") from None
+
+    def decode(self) -> Sample:
+        source, target, mask = self.image("source"), self.image("target"), self.stored_mask()
+        check_sizes(self, source, target, source if mask is None else mask)
+        if mask is None:
+            mask = difference_mask(source, target)
+        return Sample(source, self.instruction(), target, mask, self.meta(), self.key)
+
+    def _member(self, *names: str) -> bytes:
+        for name in names:
+            if name in self.members:
+                return self.members[name]
+        raise InputError(f"{self} has no {names[0]}; it holds {', '.join(self.members)}")

@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `timdata` or `timmodel` as a user does. Checks the exit status, and for no traceback."""
+
+    def run(*words, fails=False, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", *map(str, words)], capture_output=True, text=True, **options
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode != 0) == fails, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of a system program. Without it a test skips, or fails where `.ci/run` runs."""
+    import shutil
+
+    def find(*names):
+        if path := next(filter(None, map(shutil.which, names)), None):
+            return path
+        missing = pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip
+        return missing(f"{names[0]} is not installed")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real files that may not be part of the project, in a folder beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"no real data at {folder}")
+    return folder

@@ -1,0 +1,5 @@
+"""Build, inspect and export (source, instruction, target, mask) triples as WebDataset shards."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

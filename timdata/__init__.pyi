@@ -1,0 +1,14 @@
+from .api import InputError as InputError
+from .api import Sample as Sample
+from .api import open_shards as open_shards
+from .exporting import export as export
+from .inspection import inspect as inspect
+from .pipeline import webdataset_pipeline as webdataset_pipeline
+from .runner import run_build as run_build
+from .sources import build_cityscapes as build_cityscapes
+from .sources import build_codraw as build_codraw
+from .sources import build_css as build_css
+from .sources import build_folder as build_folder
+from .sources import build_shapes as build_shapes
+from .streets import sample_data as sample_data
+from .verification import verify as verify

@@ -1,0 +1,44 @@
+"""`timdata build`: the options and the closing summary that all sources share."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from shards.manifest import Manifest
+
+NAMED_REJECTIONS_SHOWN = 10
+
+Out = Annotated[Path | None, typer.Option(help="Output folder.", show_default="data/SOURCE")]
+Size = Annotated[str | None, typer.Option(metavar="WxH", help="Image size.")]
+Seed = Annotated[int | None, typer.Option(help="Random seed.", show_default="0")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="every core")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another build in OUT.")]
+
+
+def summarise(build: Callable[[], "Manifest"], out: Path | None) -> None:
+    """Run a build, and print what it made."""
+    from timdata.runner import default_out
+
+    started = time.monotonic()
+    manifest = build()
+    samples = sum(split.samples for split in manifest.splits.values())
+    mebibytes = sum(shard.bytes for shard in manifest.shards) / 2**20
+    print(
+        f"{samples:,} samples ({mebibytes:,.1f} MiB) in {out or default_out(manifest.source)}, "
+        f"after {time.monotonic() - started:.1f} s"
+    )
+    for name, split in manifest.splits.items():
+        ops = ", ".join(f"{op} {count:,}" for op, count in split.ops.items() if op)
+        print(f"  {name:<5} {split.samples:>9,}  {ops}".rstrip())
+    if manifest.rejections:
+        print("Rejected:", ", ".join(f"{why} {n:,}" for why, n in manifest.rejections.items()))
+    for line in manifest.rejected[:NAMED_REJECTIONS_SHOWN]:
+        print(f"  {line}")
+    if len(manifest.rejected) > NAMED_REJECTIONS_SHOWN:
+        print("  (more under `rejected` in manifest.json)")
+    for note in manifest.notes:
+        print(f"Note: {note}")

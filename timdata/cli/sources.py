@@ -1,0 +1,42 @@
+"""The commands of `timdata build`, one for each source."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import timdata
+from shards.console import new_app
+from timdata.cli.build import Out, Overwrite, Seed, Size, Workers, summarise
+
+app = new_app("Turn a source dataset into WebDataset shards.")
+
+
+@app.command()
+def cityscapes(
+    root: Annotated[
+        Path | None,
+        typer.Argument(help="gtFine as a zip or folder.", show_default="$CITYSCAPES_DATASET"),
+    ] = None,
+    out: Out = None,
+    size: Size = None,
+    edits_per_frame: Annotated[int | None, typer.Option(help="Quota for the train split.")] = None,
+    seed: Seed = None,
+    recipe: Annotated[str, typer.Option(help="default, paper, or a TOML file.")] = "default",
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Add, remove, pull closer and push away objects in street-scene label maps."""
+    summarise(
+        lambda: timdata.build_cityscapes(
+            root,
+            out,
+            recipe=recipe,
+            size=size,
+            edits_per_frame=edits_per_frame,
+            seed=seed,
+            workers=workers,
+            overwrite=overwrite,
+        ),
+        out,
+    )

@@ -1,0 +1,1 @@
+"""Train, score and apply TIM-GAN, which edits images by text instruction."""
