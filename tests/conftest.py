@@ -46,3 +46,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip(f"no real data at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def streets(tmp_path_factory):
+    """24 generated frames at 512x256 in Cityscapes' layout. Copy the folder before changing it."""
+    import timdata
+
+    folder = tmp_path_factory.mktemp("streets")
+    return timdata.sample_data(folder, frames=24, size=(512, 256), workers=1)
