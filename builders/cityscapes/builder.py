@@ -1,0 +1,95 @@
+"""The builder: find the frames, survey them, and give each split a bank of its own."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from builders.base import Map, Plan, Rejection, unit_random
+from builders.cityscapes.bank import Bank
+from builders.cityscapes.editor import Editor
+from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside
+from builders.cityscapes.recipe import Recipe
+from builders.cityscapes.splits import assign_splits, is_official_test
+from builders.cityscapes.survey import Frame, survey
+from shards.errors import InputError
+from shards.labels import cityscapes
+from shards.manifest import SPLITS, About, SplitName
+from shards.sample import Sample
+from shards.settings import fingerprint
+
+DUMMY_LABELS = "the official test split has only dummy labels"
+
+
+class Cityscapes:
+    def __init__(self, root: Path | str | None, recipe: Recipe) -> None:
+        self.root, self.recipe = dataset_root(root), recipe
+        found = find(self.root, "gtFine", "_instanceIds.png")
+        if not found:
+            raise InputError(f"{self.root} holds no *_gtFine_instanceIds.png. {WHERE_TO_GET}")
+        self._maps = {name: f for name, f in found.items() if not is_official_test(name, f)}
+        self._official_test = len(found) - len(self._maps)
+        self._splits = assign_splits(self._maps)
+        # The benchmark must not depend on which other packages a user happens to hold.
+        self._cameras = {
+            name: file
+            for name, file in find_beside(self.root, "camera", ".json").items()
+            if self._splits.get(name) in ("train", "val")
+        }
+
+    @property
+    def about(self) -> About:
+        frames = [(name, self._splits[name], file.size) for name, file in self._maps.items()]
+        return About(
+            source="cityscapes",
+            credit="Edits of the Cityscapes Dataset (Cordts et al., 2016), or of scenes in its "
+            "layout.",
+            licence="Cityscapes' terms apply to maps made from it: non-commercial use only, and "
+            "no redistribution (https://www.cityscapes-dataset.com/license/).",
+            label_space=cityscapes(),
+            size=self.recipe.size,
+            recipe=self.recipe.model_dump(mode="json"),
+            inputs=fingerprint([frames, list(self._cameras)]),
+            benchmark=self.recipe.benchmark if "test" in self._splits.values() else None,
+            mirrorable=True,
+        )
+
+    def plan(self, map: Map) -> Plan[Frame]:
+        sources = [(name, file, self._cameras.get(name)) for name, file in self._maps.items()]
+        surveyed = list(filter(None, map(partial(survey, self.recipe), sources, "Reading")))
+        if not surveyed:
+            raise InputError(f"{self.root} has nothing to edit: {DUMMY_LABELS}. Use train and val.")
+        units, banks, notes = {}, {}, []
+        if dummies := self._official_test + len(sources) - len(surveyed):
+            notes.append(f"left out {dummies:,} frames: {DUMMY_LABELS}. Its val is our test.")
+        if self._cameras:
+            notes.append(f"{len(self._cameras):,} frames take their horizon from camera files.")
+        for split in SPLITS:
+            if own := [pair for pair in surveyed if self._splits[pair[0].name] == split]:
+                units[split] = [frame for frame, _ in own]
+                banks[split] = Bank((c for _, cutouts in own for c in cutouts), self.recipe)
+                notes += _bank_notes(split, banks[split])
+        quotas = {split: _quota(self.recipe, split) for split in units}
+        return Plan(units, partial(_make, self.recipe, banks), quotas, notes)
+
+
+def _quota(recipe: Recipe, split: SplitName) -> int:
+    return recipe.edits_per_frame if split == "train" else recipe.held_out_edits_per_frame
+
+
+def _bank_notes(split: SplitName, bank: Bank) -> Iterator[str]:
+    if not bank:
+        yield f"{split} has no object fit to paste, so it only edits its frames' own."
+    elif bank.partly_hidden:
+        yield (
+            f"{split} has few whole objects ({bank.whole}), so it also pastes the best of its "
+            f"partly hidden ones ({bank.partly_hidden}). More frames give better edits."
+        )
+
+
+def _make(
+    recipe: Recipe, banks: Mapping[SplitName, Bank], split: SplitName, frame: Frame
+) -> Iterator[Sample | Rejection]:
+    random = unit_random(recipe.seed if split == "train" else 0, frame.name)
+    editor = Editor(frame.name, frame.scene(), banks[split], recipe, random)
+    unseen_share = recipe.unseen_wording_share if split == "test" else 0
+    return editor.samples(_quota(recipe, split), unseen_share)

@@ -1,0 +1,148 @@
+"""Meet one frame's quota of edits: balanced, varied, and each different from the rest."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from builders.base import Rejection
+from builders.cityscapes import edits
+from builders.cityscapes.bank import Bank
+from builders.cityscapes.cutout import Cutout
+from builders.cityscapes.edits import OPS, Edit, Subject
+from builders.cityscapes.fill import without
+from builders.cityscapes.natives import editable
+from builders.cityscapes.placement import Unfit, place
+from builders.cityscapes.places import Spot, free_spots, named_spots
+from builders.cityscapes.recipe import Recipe
+from builders.cityscapes.samples import as_sample
+from builders.cityscapes.scene import Scene, Thing, window
+from builders.cityscapes.wordings import Writer
+from shards.sample import Sample
+
+SPOTS_PER_KIND = 6
+"""A kind is kept for several tries, or the kinds that are easy to place would crowd it out."""
+
+Attempt = Callable[[], Edit]
+
+
+class Editor:
+    def __init__(
+        self, name: str, scene: Scene, bank: Bank, recipe: Recipe, random: np.random.Generator
+    ) -> None:
+        self.name, self.scene, self.bank = name, scene, bank
+        self.recipe, self.random = recipe, random
+        own = list(editable(scene, recipe)) if recipe.native.share else []
+        self._natives = {op: [thing for thing, ops in own if op in ops] for op in OPS}
+        self._uses: Counter[tuple[str, int]] = Counter()
+        self._emptied: dict[int, Scene] = {}
+        self._seen: set[tuple[int, int]] = set()
+
+    def samples(self, quota: int, unseen_share: float) -> Iterator[Sample | Rejection]:
+        """Operations take turns. One that the frame has no room for leaves its turns to others."""
+        turns = [OPS[index] for index in self.random.permutation(len(OPS))]
+        made = 0
+        while made < quota and turns:
+            op = turns.pop(0)
+            writer = Writer(self.random, unseen=self.random.random() < unseen_share)
+            for attempt in self._attempts(op):
+                try:
+                    sample = as_sample(self.name, attempt(), writer, self.recipe)
+                    self._check_new(sample)
+                except Unfit as reason:
+                    yield Rejection(str(reason))
+                    continue
+                yield sample
+                made += 1
+                turns.append(op)
+                break
+        for _ in range(quota - made):
+            yield Rejection("quota not met")
+
+    def _attempts(self, op: str) -> Iterator[Attempt]:
+        own_first = self.random.random() < self.recipe.native.share
+        if own_first:
+            yield from self._native_attempts(op)
+        if self.bank:
+            yield from self._pasted_attempts(op)
+        if not own_first:
+            yield from self._native_attempts(op)
+
+    def _native_attempts(self, op: str) -> Iterator[Attempt]:
+        """The least used object first, and among those anything before a car."""
+        things = [self._natives[op][i] for i in self.random.permutation(len(self._natives[op]))]
+        things.sort(key=lambda thing: (self._uses[op, thing.number], thing.kind_name == "car"))
+        for thing in things:
+            yield partial(self._native_edit, op, thing)
+            if thing in self._natives[op]:  # it was the bystander that spoilt it
+                yield partial(self._native_edit, op, thing)
+
+    def _native_edit(self, op: str, thing: Thing) -> Edit:
+        if thing.number not in self._emptied:
+            self._emptied[thing.number] = without(self.scene, thing)
+        cutout = Cutout.of(self.scene, thing)
+        subject = Subject(self.scene, thing, self._emptied[thing.number], cutout, thing.box)
+        repeat = self._uses[op, thing.number] > 0
+        if not repeat:
+            try:
+                edit = edits.change(op, subject, self.recipe)
+            except Unfit:
+                self._natives[op].remove(thing)
+                raise
+            self._uses[op, thing.number] += 1
+            if self.random.random() >= self.recipe.bystander_share:
+                return edit
+        self._uses[op, thing.number] += repeat
+        return edits.change(op, self._in_company(subject), self.recipe)
+
+    def _in_company(self, subject: Subject) -> Subject:
+        """With a bystander that does not touch it, so that the same edit is a new sample."""
+        for spot in islice(self._free_spots(subject.scene, "remove"), self.recipe.attempts):
+            if (subject.scene.owners[window(spot.box, 2)] == subject.thing.number).any():
+                continue
+            with suppress(Unfit):
+                scene, behind = (
+                    place(one, spot.cutout, spot.box, self.recipe.placement)[0]
+                    for one in (subject.scene, subject.behind)
+                )
+                return Subject(scene, subject.thing, behind, subject.cutout, subject.box)
+        return subject
+
+    def _pasted_attempts(self, op: str) -> Iterator[Attempt]:
+        scene = self.scene
+        if self.random.random() < self.recipe.bystander_share:
+            for spot in islice(self._free_spots(scene, "remove"), self.recipe.attempts):
+                with suppress(Unfit):
+                    scene, _ = place(scene, spot.cutout, spot.box, self.recipe.placement)
+                    break
+        if op == "add":
+            for spot in self._spots(partial(named_spots, scene)):
+                yield partial(edits.add, scene, spot, self.recipe)
+        else:
+            for spot in self._free_spots(scene, op):
+                yield partial(self._pasted_edit, op, scene, spot)
+
+    def _pasted_edit(self, op: str, scene: Scene, spot: Spot) -> Edit:
+        return edits.change(op, edits.pasted(scene, spot, self.recipe), self.recipe)
+
+    def _free_spots(self, scene: Scene, op: str) -> Iterator[Spot]:
+        """Places from which `op` ends within the recipe's range of distances."""
+        rules, ratio = self.recipe.placement, self.recipe.pull_ratio
+        near = rules.min_distance_m * (ratio if op == "pull" else 1)
+        far = rules.max_distance_m / (ratio if op == "push" else 1)
+        return self._spots(partial(free_spots, scene, (near, far)))
+
+    def _spots(self, find: Callable[..., Iterator[Spot]]) -> Iterator[Spot]:
+        for _ in range(self.recipe.attempts if self.bank else 0):
+            cutouts = self.bank.pick_kind(self.random)
+            yield from islice(find(cutouts, self.recipe, self.random), SPOTS_PER_KIND)
+
+    def _check_new(self, sample: Sample) -> None:
+        pair = zlib.crc32(sample.source.data), zlib.crc32(sample.target.data)
+        if pair in self._seen:
+            raise Unfit("duplicate")
+        self._seen.add(pair)

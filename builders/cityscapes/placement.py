@@ -1,0 +1,81 @@
+"""Stand an object in a scene, if the ground bears it, nothing is in its way and enough shows."""
+
+import numpy as np
+
+from builders.cityscapes.classes import Kind, among
+from builders.cityscapes.cutout import Cutout
+from builders.cityscapes.ground import Ground
+from builders.cityscapes.recipe import PlacementRules
+from builders.cityscapes.scene import Scene, Thing, window
+from shards.masks import Box
+
+BASE_HEIGHT_M = 0.3
+"""The part of an object below this height covers ground that it stands on or over."""
+MIN_BASE_IN_VIEW = 0.6
+
+_SUPPORT: dict[Kind, np.ndarray] = {}
+
+
+class Unfit(Exception):
+    """This attempt at an edit fails. The message is the reason that it is counted under."""
+
+
+def box_at(ground: Ground, cutout: Cutout, column: float, foot: int) -> Box:
+    """An object's size follows from where it stands."""
+    height = max(round(cutout.height_m * ground.pixels_per_metre(foot)), 1)
+    width = max(round(height * cutout.aspect), 1)
+    left = round(column - width / 2)
+    return left, foot - height, left + width, foot
+
+
+def place(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tuple[Scene, Thing]:
+    ground, kind = scene.ground, cutout.kind
+    x0, y0, x1, foot = box
+    if foot >= ground.height or not 0 < (x0 + x1) / 2 < ground.width:
+        raise Unfit("out of view")
+    _check_support(scene, kind, box, rules)
+    mine = footprint(ground, kind, box, foot, rules.clearance_m)
+    for other in scene.things.values():
+        if _overlap(mine, footprint(ground, other.kind, other.box, other.foot)):
+            raise Unfit("no room")
+
+    at = window(box)
+    feet, whole = scene.feet[at], cutout.drawn(x1 - x0, foot - y0)
+    labels = whole[max(-y0, 0) :, max(-x0, 0) :][:, : feet.shape[1]]
+    visible = (labels > 0) & (feet <= foot)
+    if np.count_nonzero(visible) < max(rules.min_visible_fraction * np.count_nonzero(whole), 1):
+        raise Unfit("mostly hidden")
+    number = max(scene.things, default=0) + 1
+    thing = Thing(number, kind.name, box, 0, foot, donor=cutout.donor).seen_as(visible, at)
+    if foot - thing.box[3] > 1:
+        raise Unfit("mostly hidden")
+    return scene.painted(at, visible, labels, thing), thing
+
+
+def footprint(
+    ground: Ground, kind: Kind, box: Box, foot: int, clearance: float = 0
+) -> tuple[float, float, float, float]:
+    """Left, near, right and far edges on the ground, in metres from the camera."""
+    scale, middle = ground.pixels_per_metre(foot), ground.width / 2
+    left, right = (box[0] - middle) / scale, (box[2] - middle) / scale
+    near = ground.focal_length / scale
+    return left - clearance, near - clearance, right + clearance, near + kind.length + clearance
+
+
+def _overlap(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
+    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+
+
+def _check_support(scene: Scene, kind: Kind, box: Box, rules: PlacementRules) -> None:
+    ground, (x0, _, x1, foot) = scene.ground, box
+    far = ground.foot_at(ground.distance(foot) + kind.length / 2)
+    rise = min(foot - far, BASE_HEIGHT_M * ground.pixels_per_metre(foot))
+    base = window((x0, foot - max(round(rise), 1), x1, foot + 1))
+    if kind not in _SUPPORT:
+        _SUPPORT[kind] = among(*kind.surfaces)
+    borne = np.count_nonzero(_SUPPORT[kind][scene.labels[base]])
+    in_view = np.count_nonzero(scene.feet[base] <= foot + 1)
+    if borne < rules.min_supported * in_view:
+        raise Unfit("no support")
+    if in_view < MIN_BASE_IN_VIEW * scene.feet[base].size:
+        raise Unfit("mostly hidden")

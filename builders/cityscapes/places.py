@@ -1,0 +1,109 @@
+"""Where to paste: anywhere that suits the object, or at a place that "add" can name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from builders.cityscapes.classes import FLAT, ROAD, Kind
+from builders.cityscapes.cutout import Cutout
+from builders.cityscapes.placement import box_at
+from builders.cityscapes.recipe import Recipe
+from builders.cityscapes.scene import Scene
+from shards.masks import Box
+
+BEARINGS = {
+    "far_left": -0.39,
+    "left": -0.26,
+    "centre_left": -0.13,
+    "centre": 0.0,
+    "centre_right": 0.13,
+    "right": 0.26,
+    "far_right": 0.39,
+}
+DISTANCES_M = {"very_near": 7.5, "near": 10.0, "middle": 15.0, "far": 25.0}
+BEARING_SLACK, DISTANCE_SLACK = 0.012, 0.03
+"""How far an added object strays from its named place: in picture widths, and relatively."""
+SIDESTEPS = (0, 0.02, -0.02, 0.04, -0.04)
+"""Where the named place itself has the wrong surface, the nearest of these that has the right."""
+DRAWS = 48
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    cutout: Cutout
+    box: Box
+    surface: int
+    side: str = ""
+    distance: str = ""
+
+
+def free_spots(
+    scene: Scene,
+    distances: tuple[float, float],
+    cutouts: list[Cutout],
+    recipe: Recipe,
+    random: np.random.Generator,
+) -> Iterator[Spot]:
+    near, far = distances
+    for across, along, luck in random.random((DRAWS, 3)).tolist():
+        bearing, distance = 0.92 * (across - 0.5), near * (far / near) ** along
+        if spot := _spot(scene, cutouts, bearing, distance, luck, recipe, random):
+            yield Spot(*spot)
+
+
+def named_spots(
+    scene: Scene, cutouts: list[Cutout], recipe: Recipe, random: np.random.Generator
+) -> Iterator[Spot]:
+    names = [(side, distance) for side in BEARINGS for distance in DISTANCES_M]
+    draws = random.random((len(names), 3)).tolist()
+    for index in random.permutation(len(names)).tolist():
+        (side, distance), (across, along, luck) = names[index], draws[index]
+        bearing = BEARINGS[side] + BEARING_SLACK * (2 * across - 1)
+        metres = DISTANCES_M[distance] * (1 + DISTANCE_SLACK * (2 * along - 1))
+        outwards = 1 if bearing > 0 else -1
+        for step in SIDESTEPS:
+            aside = bearing + outwards * step
+            if spot := _spot(scene, cutouts, aside, metres, luck, recipe, random):
+                yield Spot(*spot, side, distance)
+                break
+
+
+def _spot(
+    scene: Scene,
+    cutouts: list[Cutout],
+    bearing: float,
+    distance: float,
+    luck: float,
+    recipe: Recipe,
+    random: np.random.Generator,
+) -> tuple[Cutout, Box, int] | None:
+    """A cut-out whose viewpoint suits this point of the ground, if its kind belongs there."""
+    ground, kind, rules = scene.ground, cutouts[0].kind, recipe.bank
+    column, foot = (bearing + 0.5) * ground.width, round(ground.foot_at(distance))
+    if not 0 < foot < ground.height:
+        return None
+    surface = int(scene.labels[foot, int(column)])
+    if luck >= kind.surfaces.get(surface, 0) or strays(scene, kind, column, foot, recipe):
+        return None
+    start = int(random.integers(len(cutouts)))
+    for index in range(start, start + min(len(cutouts), DRAWS)):
+        cutout = cutouts[index % len(cutouts)]
+        turn = abs(abs(cutout.bearing) - abs(bearing))
+        if kind.name != "person" and turn > rules.max_bearing_change:
+            continue
+        box = box_at(ground, cutout, column, foot)
+        if box[3] - box[1] <= rules.max_enlargement * len(cutout.labels):
+            return cutout.mirrored() if cutout.bearing * bearing < 0 else cutout, box, surface
+    return None
+
+
+def strays(scene: Scene, kind: Kind, column: float, foot: int, recipe: Recipe) -> bool:
+    """Whether something parked would be out in the road, with no kerb beside it."""
+    if not kind.parked:
+        return False
+    reach = recipe.placement.max_kerb_distance_m + kind.width / 2
+    reach *= scene.ground.pixels_per_metre(foot)
+    beside = slice(max(round(column - reach), 0), round(column + reach))
+    row = scene.labels[foot, beside]
+    return not (FLAT[row] & (row != ROAD)).any()

@@ -1,0 +1,144 @@
+"""The ways to name one object so that no other in the scene could be meant.
+
+Every rule gives the same answer in the mirrored scene, with left and right swapped.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from builders.cityscapes.classes import PERSON, RIDER, Kind
+from builders.cityscapes.ground import Ground
+from builders.cityscapes.recipe import Recipe, ReferenceRules
+from builders.cityscapes.scene import Scene, Thing
+
+SIDES = {"left": -1, "right": 1}
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """Such as `nearest_on_side` with "left", or `next_to` with "bus". `form` keys the wordings."""
+
+    form: str
+    side: str = ""
+    anchor: str = ""
+
+
+def references(scene: Scene, thing: Thing, recipe: Recipe) -> list[Reference]:
+    rules, ground = recipe.reference, scene.ground
+    rivals = _rivals(scene, thing)
+    found = [] if rivals else [Reference("only")]
+    found += map(Reference, _by_distance(ground, thing, rivals, rules))
+    bearing = ground.bearing(thing.box)
+
+    if abs(bearing) < rules.side_margin:
+        reach = rules.side_margin + 2 * rules.rival_margin
+        central = [r for r in rivals if all(_reach(ground, r, s) > -reach for s in (-1, 1))]
+        if not central:
+            found.append(Reference("in_centre"))
+        elif _is_nearest(ground, thing, central, rules):
+            found.append(Reference("nearest_in_centre"))
+    for side, sign in SIDES.items():
+        if sign * bearing >= rules.side_margin:
+            there = [r for r in rivals if _reach(ground, r, sign) > -rules.rival_margin]
+            if not there:
+                found.append(Reference("on_side", side))
+            found += [
+                Reference(f"{form}_on_side", side)
+                for form in _by_distance(ground, thing, there, rules)
+                if form in ("nearest", "farthest")
+            ]
+        if rivals and all(_is_beyond(ground, thing, r, sign, rules) for r in rivals):
+            found.append(Reference("outermost", side))
+
+    for anchor in scene.things.values():
+        if _is_landmark(scene, anchor, thing, recipe):
+            found += _by_relation(ground, thing, anchor, rivals, rules)
+    return found
+
+
+def _could_be_called(other: Kind, kind: Kind) -> bool:
+    """A cyclist is a person, and has a bicycle. A rider with no mount in view may be either."""
+    if kind.labels == (PERSON,):
+        return other.labels[0] in (PERSON, RIDER)
+    return kind.labels[0] in other.labels
+
+
+def _rivals(scene: Scene, thing: Thing) -> list[Thing]:
+    return [
+        other
+        for other in scene.things.values()
+        if other.number != thing.number and _could_be_called(other.kind, thing.kind)
+    ]
+
+
+def _reach(ground: Ground, thing: Thing, sign: int) -> float:
+    """How far to one side a thing is. Any member of a crowd might be at its very end."""
+    spread = (thing.box[2] - thing.box[0]) / 2 / ground.width if thing.crowd else 0
+    return sign * ground.bearing(thing.box) + spread
+
+
+def _is_beyond(ground: Ground, a: Thing, b: Thing, sign: int, rules: ReferenceRules) -> bool:
+    """Whether `a` is clearly further to one side than `b`, by its middle and its outer edge."""
+    edge = 2 if sign > 0 else 0
+    lead = -_reach(ground, a, -sign) - _reach(ground, b, sign)
+    return lead >= rules.rival_margin and sign * (a.box[edge] - b.box[edge]) > 0
+
+
+def _is_nearer(ground: Ground, a: Thing, b: Thing, rules: ReferenceRules) -> bool:
+    """Clearly so, even if `a` stands at its lowest visible row and `b` at its guessed one."""
+    return ground.distance(a.box[3]) * rules.distance_ratio <= ground.distance(b.foot)
+
+
+def _is_nearest(ground: Ground, thing: Thing, rivals: list[Thing], rules: ReferenceRules) -> bool:
+    return all(_is_nearer(ground, thing, rival, rules) for rival in rivals)
+
+
+def _by_distance(
+    ground: Ground, thing: Thing, rivals: list[Thing], rules: ReferenceRules
+) -> Iterator[str]:
+    distance = ground.distance(thing.foot)
+    nearer = [rival for rival in rivals if not _is_nearer(ground, thing, rival, rules)]
+    if not nearer:
+        yield "nearest"
+        if distance <= rules.near_m and all(ground.distance(r.foot) > rules.far_m for r in rivals):
+            yield "near"
+    if any(rival.crowd or not _is_nearer(ground, rival, thing, rules) for rival in nearer):
+        return
+    if nearer and len(nearer) == len(rivals):
+        yield "farthest"
+    elif len(nearer) == 1:
+        yield "second_nearest"
+    if distance >= rules.far_m and all(ground.distance(r.box[3]) < rules.near_m for r in rivals):
+        yield "far"
+
+
+def _is_landmark(scene: Scene, anchor: Thing, thing: Thing, recipe: Recipe) -> bool:
+    """Whether "the bus" is plain to see, and the only one."""
+    return (
+        anchor.area >= recipe.min_changed_area * scene.labels.size
+        and anchor.number != thing.number
+        and not anchor.crowd
+        and bool(anchor.kind.surfaces)
+        and not _could_be_called(anchor.kind, thing.kind)
+        and not _rivals(scene, anchor)
+    )
+
+
+def _by_relation(
+    ground: Ground, thing: Thing, anchor: Thing, rivals: list[Thing], rules: ReferenceRules
+) -> Iterator[Reference]:
+    def gap(other: Thing) -> float:
+        return max(other.box[0] - anchor.box[2], anchor.box[0] - other.box[2], 0)
+
+    near, far = sorted(ground.distance(t.foot) for t in (thing, anchor))
+    if far > near * rules.distance_ratio**2:
+        return
+    beside = gap(thing) <= rules.next_to_m * ground.pixels_per_metre(thing.foot)
+    clear = 2 * gap(thing) + rules.rival_margin * ground.width
+    if beside and far <= near * rules.distance_ratio and all(gap(r) > clear for r in rivals):
+        yield Reference("next_to", anchor=anchor.kind_name)
+    for side, sign in SIDES.items():
+        if _is_beyond(ground, thing, anchor, sign, rules) and all(
+            _is_beyond(ground, anchor, rival, sign, rules) for rival in rivals
+        ):
+            yield Reference("side_of", side, anchor.kind_name)

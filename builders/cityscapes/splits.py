@@ -1,0 +1,47 @@
+"""Which frames go to which split. Official `val` is our `test`; our `val` is training cities."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from builders.base import VAL_SHARE, held_out, stable_hash
+from builders.cityscapes.files import File
+from shards.manifest import SplitName
+
+OFFICIAL_VAL_CITIES = {"frankfurt", "lindau", "munster"}
+OFFICIAL_TEST_CITIES = {"berlin", "bielefeld", "bonn", "leverkusen", "mainz", "munich"}
+
+
+def city(frame: str) -> str:
+    return frame.partition("_")[0]
+
+
+def is_official_test(frame: str, file: File) -> bool:
+    """Known by name, which saves decoding 1,525 empty maps."""
+    return file.official_split == "test" and city(frame) in OFFICIAL_TEST_CITIES
+
+
+def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
+    """By folder. In a flat folder the city decides, unless that leaves nothing to train on."""
+    test = {frame for frame, file in files.items() if file.official_split in ("val", "test")}
+    by_city = {
+        frame
+        for frame, file in files.items()
+        if not file.official_split and city(frame) in OFFICIAL_VAL_CITIES
+    }
+    if len(test | by_city) < len(files):
+        test |= by_city
+    val = _validation_frames([frame for frame in files if frame not in test])
+    return {f: "test" if f in test else "val" if f in val else "train" for f in files}
+
+
+def _validation_frames(frames: list[str]) -> set[str]:
+    """Whole cities, if some come to about the right share."""
+    sizes, wanted = Counter(map(city, frames)), len(frames) * VAL_SHARE
+    cities, total = set(), 0
+    for name in sorted(sizes, key=stable_hash):
+        if total < 0.8 * wanted and total + sizes[name] <= 1.5 * wanted:
+            cities.add(name)
+            total += sizes[name]
+    if total < 0.6 * wanted:
+        return held_out(frames)
+    return {frame for frame in frames if city(frame) in cities}

@@ -1,0 +1,73 @@
+"""Tell a frame's objects apart, and put each rider on their bicycle or motorcycle."""
+
+import cv2
+import numpy as np
+from scipy.ndimage import find_objects
+
+from builders.cityscapes import classes
+from builders.cityscapes.classes import IDS_PER_CLASS, KIND_OF_LABELS, PERSON, RIDER
+from builders.cityscapes.scene import Thing, window
+from shards.masks import Box
+
+LOWEST_PART = 0.1
+"""The share of an object's height that counts as its feet or wheels."""
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[int, Thing]]:
+    """The map of owners, and the things, each with its lowest visible row as its foot."""
+    values = ids[labels >= PERSON]
+    present = np.unique(values[np.diff(values, prepend=values[:1] + 1) != 0]).tolist()
+    single = [value for value in present if value >= IDS_PER_CLASS]
+    numbering = np.zeros(2**16, np.uint16)
+    numbering[single] = np.arange(1, len(single) + 1)
+    owners = numbering.take(ids)
+    made_of: list[tuple[int, ...]] = [(value // IDS_PER_CLASS,) for value in single]
+    for label in present[: len(present) - len(single)]:
+        crowds = ids == label
+        count, parts = cv2.connectedComponents(crowds.view(np.uint8))
+        owners[crowds] = parts[crowds] + len(made_of)
+        made_of += [(label,)] * (count - 1)
+
+    boxes = {
+        number: (columns.start, rows.start, columns.stop, rows.stop)
+        for number, (rows, columns) in enumerate(find_objects(owners, len(made_of)), 1)
+    }
+    for rider in range(1, len(single) + 1):
+        if made_of[rider - 1] == (RIDER,) and (mount := _mount(rider, boxes, owners, made_of)):
+            if mount > len(single):
+                continue
+            part, (x0, y0, x1, y1) = boxes.pop(mount), boxes[rider]
+            owners[window(part)][owners[window(part)] == mount] = rider
+            boxes[rider] = min(x0, part[0]), min(y0, part[1]), max(x1, part[2]), max(y1, part[3])
+            made_of[rider - 1] += made_of[mount - 1]
+
+    things = {}
+    for number, box in boxes.items():
+        mask = owners[window(box)] == number
+        kind = KIND_OF_LABELS[made_of[number - 1]]
+        area, standing = int(np.count_nonzero(mask)), _is_standing(mask, box, labels)
+        things[number] = Thing(number, kind.name, box, area, box[3], standing, number > len(single))
+    return owners, things
+
+
+def _mount(
+    rider: int, boxes: dict[int, Box], owners: np.ndarray, made_of: list[tuple[int, ...]]
+) -> int:
+    """The two-wheeler that the rider touches most, or 0."""
+    near = owners[window(boxes[rider], 1)]
+    touched = near[cv2.dilate((near == rider).view(np.uint8), NEIGHBOURS).view(bool)]
+    contacts = [
+        (count, number)
+        for number, count in enumerate(np.bincount(touched).tolist())
+        if number and count and made_of[number - 1][0] >= classes.MOTORCYCLE
+    ]
+    return max(contacts, default=(0, 0))[1]
+
+
+def _is_standing(mask: np.ndarray, box: Box, labels: np.ndarray) -> bool:
+    if box[3] >= len(labels):
+        return False
+    lowest = mask[-1 - int(len(mask) * LOWEST_PART) :].any(axis=0)
+    beneath = labels[box[3], box[0] : box[2]][lowest]
+    return 2 * int(np.count_nonzero(classes.FLAT[beneath])) > len(beneath)
