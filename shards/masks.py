@@ -2,12 +2,28 @@
 
 import cv2
 import numpy as np
+from pydantic import Field
+
+from shards.settings import Settings
 
 RGB_CHANGE = 12
 """An RGB pixel has changed when a channel moves by more than this."""
+SPECK_FRACTION = 2e-4
+"""A changed patch smaller than this share of the image is noise, if there is a larger one."""
 
 Box = tuple[int, int, int, int]
 NO_BOX: Box = (0, 0, 0, 0)
+
+
+class Tolerance(Settings):
+    """What may differ between two RGB images that are not aligned, without being the edit."""
+
+    shift_fraction: float = Field(0.024, gt=0, le=0.25)
+    """How far a thing may move along each axis, in widths of the image."""
+    brightness_levels: int = Field(20, ge=0, le=255)
+    """After the light of the two images has been matched."""
+    colour_levels: int = Field(8, ge=0, le=255)
+    """In each chroma channel of YCrCb."""
 
 
 def changed(source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -18,12 +34,74 @@ def changed(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return still == 0
 
 
-def difference_mask(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """(H, W) uint8: 255 where something changed, and 0 elsewhere."""
-    return changed(source, target).view(np.uint8) * np.uint8(255)
+def difference_mask(
+    source: np.ndarray, target: np.ndarray, tolerance: Tolerance | None = None
+) -> np.ndarray:
+    """(H, W) uint8: 255 where something changed, and 0 elsewhere.
+
+    Label maps are differenced exactly. An RGB mask is cleaned of specks and pinholes; with a
+    `tolerance`, it also leaves out what only shifted a little or was lit differently.
+    """
+    if source.ndim == 2:
+        return changed(source, target).view(np.uint8) * np.uint8(255)
+    if tolerance:
+        return _tolerant(source, target, tolerance)
+    return _cleaned(changed(source, target).view(np.uint8) * np.uint8(255))
 
 
 def bounding_box(mask: np.ndarray) -> Box:
     """`x0 y0 x1 y1` of a bool or uint8 mask, end exclusive; zeros if it is empty."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     return x, y, x + width, y + height
+
+
+def _cleaned(mask: np.ndarray) -> np.ndarray:
+    x0, y0, x1, y1 = bounding_box(mask)
+    if x1:
+        window = mask[max(0, y0 - 2) : y1 + 2, max(0, x0 - 2) : x1 + 2]
+        _, patches, stats, _ = cv2.connectedComponentsWithStats(window)
+        areas = stats[1:, cv2.CC_STAT_AREA]
+        kept = np.append(False, areas >= min(SPECK_FRACTION * mask.size, areas.max()))
+        window[:] = cv2.morphologyEx(window * kept.take(patches), cv2.MORPH_CLOSE, _square(1))
+    return mask
+
+
+def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> np.ndarray:
+    """Find colours that have no match nearby in the other image, and grow them to whole things."""
+    reach = max(1, round(tolerance.shift_fraction * source.shape[1]))
+    limits = np.array([tolerance.brightness_levels, *[tolerance.colour_levels] * 2], float)
+    a, b = (cv2.cvtColor(x, cv2.COLOR_RGB2YCrCb) for x in (source, _relit(target, source)))
+
+    def beyond(excess: np.ndarray) -> np.ndarray:
+        return ~cv2.inRange(excess, np.zeros(3), limits)
+
+    def unmatched(image: np.ndarray, other: np.ndarray) -> np.ndarray:
+        low, high = cv2.erode(other, _square(reach)), cv2.dilate(other, _square(reach))
+        return beyond(cv2.subtract(image, high) | cv2.subtract(low, image))
+
+    seeds = unmatched(a, b) | unmatched(b, a)
+    solid_seeds = cv2.morphologyEx(seeds, cv2.MORPH_OPEN, _square(1))
+    mask, differs = solid_seeds if solid_seeds.any() else seeds, beyond(cv2.absdiff(a, b))
+    for pixels in (seeds, differs):
+        for _ in range(reach):
+            mask = cv2.dilate(mask, _square(1)) & pixels
+    # A thing that grew differs only in a ring, or part of one, round its old self.
+    mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(reach))
+    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(mask, cv2.convexHull(outline), (255,))
+    return _cleaned(mask)
+
+
+def _relit(image: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """`image` under the light of `like`. The median keeps edited things out of the estimate."""
+    ours, theirs = (
+        cv2.resize(x, (24, 16), interpolation=cv2.INTER_NEAREST).sum(2, np.float32) + 1
+        for x in (image, like)
+    )
+    gain = cv2.medianBlur(cv2.medianBlur(theirs / ours, 5), 5)
+    gain = cv2.resize(gain, image.shape[1::-1])
+    return cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+
+
+def _square(radius: int) -> np.ndarray:
+    return np.ones((2 * radius + 1,) * 2, np.uint8)

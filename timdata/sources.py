@@ -1,10 +1,14 @@
 """One function for each source. Each builds into `out`, or resumes, and returns the manifest."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from shards.errors import InputError
 from shards.manifest import Manifest
+from shards.settings import Settings
 from timdata.runner import run_build
+
+R = TypeVar("R", bound=Settings)
 
 
 def build_cityscapes(
@@ -25,3 +29,30 @@ def build_cityscapes(
 
     builder = Cityscapes(root, load_recipe(recipe).updated(settings))
     return run_build(builder, out, workers=workers, overwrite=overwrite)
+
+
+def build_shapes(
+    out: Path | str | None = None,
+    *,
+    recipe: Path | str = "default",
+    workers: int | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Manifest:
+    """Generate solids on a 3x3 grid, and add, remove, recolour and resize them.
+
+    `recipe` is `default` or a TOML file. `settings`, such as `jitter`, `train_samples`,
+    `test_samples`, `size` and `seed`, override it.
+    """
+    from builders.shapes import Recipe, Shapes
+
+    builder = Shapes(_recipe(recipe, settings, default=Recipe()))
+    return run_build(builder, out, workers=workers, overwrite=overwrite)
+
+
+def _recipe(choice: Path | str, settings: dict[str, Any], **named: R) -> R:
+    if isinstance(choice, str) and choice in named:
+        return named[choice].updated(settings)
+    if not Path(choice).is_file():
+        raise InputError(f"no recipe {choice}. Name a TOML file, or one of: {', '.join(named)}.")
+    return named["default"].updated_from(Path(choice)).updated(settings)

@@ -7,7 +7,7 @@ import typer
 
 import timdata
 from shards.console import new_app
-from timdata.cli.build import Out, Overwrite, Seed, Size, Workers, summarise
+from timdata.cli.build import Out, Overwrite, Recipe, Seed, Size, Workers, summarise
 
 app = new_app("Turn a source dataset into WebDataset shards.")
 
@@ -34,6 +34,43 @@ def cityscapes(
             recipe=recipe,
             size=size,
             edits_per_frame=edits_per_frame,
+            seed=seed,
+            workers=workers,
+            overwrite=overwrite,
+        ),
+        out,
+    )
+
+
+@app.command()
+def shapes(
+    out: Out = None,
+    size: Size = None,
+    samples: Annotated[
+        int | None,
+        typer.Option(min=1, help="For train with val, and again for test.", show_default="18K"),
+    ] = None,
+    jitter: Annotated[
+        bool, typer.Option("--jitter", help="Shift, turn and relight between source and target.")
+    ] = False,
+    vague_adds: Annotated[
+        bool, typer.Option("--vague-adds", help="Let 'add' leave words out, as CSS does.")
+    ] = False,
+    seed: Seed = None,
+    recipe: Recipe = "default",
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Generate solids on a 3x3 grid, and add, remove, recolour and resize them. No download."""
+    summarise(
+        lambda: timdata.build_shapes(
+            out,
+            recipe=recipe,
+            size=size,
+            train_samples=samples,
+            test_samples=samples,
+            jitter=jitter or None,
+            vague_adds=vague_adds or None,
             seed=seed,
             workers=workers,
             overwrite=overwrite,

@@ -1,0 +1,169 @@
+"""Ray-trace one solid on a floor: perspective, an area light, soft shadows and sky occlusion.
+
+x runs right, y away from the camera and z up. Vectors lie along the first axis: (3, ...).
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+
+Vector = tuple[float, float, float]
+
+EYE: Vector = (0, -10, 9.5)
+LOOK_AT: Vector = (0, -0.1, 0.3)
+FOCAL_LENGTH = (1.4, 2.1)
+"""In widths and heights of the image, which is 3:2 unless it is stretched."""
+LIGHT_RADIUS = 1.7
+LIGHT_RAYS, SKY_RAYS, SUPERSAMPLING = 24, 48, 3
+SKY_SHARE = 0.5
+"""Of the light that falls on the open floor."""
+SHADOW_REACH = 3.6
+"""In half-widths of the solid. The shadow has faded out by then."""
+GAMMA = 2.2
+
+
+@dataclass(frozen=True)
+class Body:
+    """A unit sphere, cube or cylinder: scaled, turned about z, and stood on the floor."""
+
+    form: str
+    x: float
+    y: float
+    half_width: float
+    turn: float
+
+    def enter(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """How far along each ray the solid begins; infinite for a miss."""
+        start, step = self._local(origins), self._rotated(directions, -self.turn) / self.half_width
+        # Each solid is the intersection of balls over groups of axes; a ball over one is a slab.
+        near, far = np.float32(0), np.float32(np.inf)
+        for axes in _BALLS[self.form]:
+            a, b, c = (
+                (u[axes] * v[axes]).sum(0) for u, v in [(step, step), (start, step), (start, start)]
+            )
+            with np.errstate(invalid="ignore", divide="ignore"):
+                root = np.sqrt(b * b - a * (c - 1))
+                near, far = np.maximum(near, (-b - root) / a), np.minimum(far, (root - b) / a)
+        return np.where(near < far, near, np.inf)
+
+    def normals(self, points: np.ndarray) -> np.ndarray:
+        local, normals = self._local(points), np.zeros_like(points)
+        for axes in _BALLS[self.form]:
+            normals[axes] = local[axes] * (local[axes] ** 2).sum(0) ** 12  # rounds the edges
+        return _unit(self._rotated(normals, self.turn))
+
+    def _local(self, points: np.ndarray) -> np.ndarray:
+        offsets = points - _vector((self.x, self.y, self.half_width), points)
+        return self._rotated(offsets, -self.turn) / self.half_width
+
+    @staticmethod
+    def _rotated(vectors: np.ndarray, angle: float) -> np.ndarray:
+        (x, y, z), cos, sin = vectors, float(np.cos(angle)), float(np.sin(angle))
+        return np.stack([cos * x - sin * y, sin * x + cos * y, z])
+
+
+_BALLS = {
+    "sphere": [slice(0, 3)],
+    "cylinder": [slice(0, 2), slice(2, 3)],
+    "cube": [slice(0, 1), slice(1, 2), slice(2, 3)],
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Values from 0 to 1 in display gamma, (H, W), and the pixel at their top left."""
+
+    values: np.ndarray
+    corner: tuple[int, int]
+
+
+class Camera:
+    def __init__(self, size: tuple[int, int]) -> None:
+        self.size = size
+        forward = _unit(np.subtract(LOOK_AT, EYE))
+        right = np.array([1, 0, 0])
+        (fx, fy), (cx, cy) = np.multiply(FOCAL_LENGTH, size), np.divide(size, 2)
+        intrinsics = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        self._projection = intrinsics @ np.stack([right, np.cross(forward, right), forward])
+
+    def floor(self, light: Vector) -> np.ndarray:
+        """The brightness of the empty floor."""
+        points = _floor_points(self._rays((0, 0, *self.size)))
+        return _lit(points, _vector((0, 0, 1), points), light) ** (1 / GAMMA)
+
+    def solid(self, body: Body, light: Vector) -> tuple[Layer, Layer]:
+        """The solid's brightness, and how much of each pixel it covers."""
+        box = self._box(body, 1.5, 2)
+        rays = self._rays(box, SUPERSAMPLING)
+        distance = body.enter(_vector(EYE, rays), rays)
+        hit = np.isfinite(distance)
+        points = _vector(EYE, rays[:, hit]) + rays[:, hit] * distance[hit]
+        fine = np.zeros((*hit.shape, 2), np.float32)
+        fine[hit, 0], fine[hit, 1] = _lit(points, body.normals(points), light) ** (1 / GAMMA), 1
+        size = box[2] - box[0], box[3] - box[1]
+        shade, cover = cv2.split(cv2.resize(fine, size, interpolation=cv2.INTER_AREA))
+        return Layer(shade / np.maximum(cover, 1e-6), box[:2]), Layer(cover, box[:2])
+
+    def shadow(self, body: Body, light: Vector) -> Layer:
+        """By how much the solid darkens the floor."""
+        box = self._box(body, SHADOW_REACH, 0)
+        points = _floor_points(self._rays(box))[..., None]
+        lamp = _vector(light, points) + LIGHT_RADIUS * _spiral(LIGHT_RAYS) * _vector(
+            (1, 1, 0), points
+        )
+        direct, sky = (
+            np.isfinite(body.enter(points, directions)).mean(-1, dtype=np.float32)
+            for directions in (lamp - points, _spiral(SKY_RAYS))
+        )
+        distance = np.hypot(points[0] - body.x, points[1] - body.y)[..., 0] / body.half_width
+        blocked = (SKY_SHARE * sky + (1 - SKY_SHARE) * direct) * (SHADOW_REACH - distance).clip(
+            0, 1
+        )
+        blocked = cv2.blur(np.minimum(blocked, 0.8), (3, 3))
+        return Layer(1 - (1 - blocked) ** (1 / GAMMA), box[:2])
+
+    def _box(self, body: Body, reach: float, height: float) -> tuple[int, int, int, int]:
+        """The pixels round a block on the floor, whose measures are in the body's half-widths."""
+        corners = np.array(list(product((-reach, reach), (-reach, reach), (0, height))))
+        seen = (corners * body.half_width + (body.x, body.y, 0) - EYE) @ self._projection.T
+        pixels = np.floor(seen[:, :2] / seen[:, 2:]).astype(int)
+        return (*pixels.min(0).tolist(), *(pixels.max(0) + 1).tolist())
+
+    def _rays(self, box: tuple[int, int, int, int], per_pixel: int = 1) -> np.ndarray:
+        x0, y0, x1, y1 = np.multiply(box, per_pixel)
+        y, x = (np.mgrid[y0:y1, x0:x1] + 0.5) / per_pixel
+        pixels = np.stack([x, y, np.ones_like(x)])
+        return (
+            np.einsum("ij,j...", np.linalg.inv(self._projection), pixels)
+            .transpose(2, 0, 1)
+            .astype(np.float32)
+        )
+
+
+def _lit(points: np.ndarray, normals: np.ndarray, light: Vector) -> np.ndarray:
+    """Linear light on a matt surface: the lamp, by the inverse square, and an even sky."""
+    towards = _vector(light, points) - points
+    facing = (normals * _unit(towards)).sum(0).clip(0)
+    falloff = sum(x * x for x in light) / (towards**2).sum(0)
+    return SKY_SHARE * (0.65 + 0.35 * normals[2]) + (1 - SKY_SHARE) * facing * falloff
+
+
+def _floor_points(rays: np.ndarray) -> np.ndarray:
+    return _vector(EYE, rays) - rays * (EYE[2] / rays[2])
+
+
+def _spiral(count: int) -> np.ndarray:
+    """(3, 1, 1, count) cosine-weighted directions, whose x and y fill the unit disc evenly."""
+    area = (np.arange(count) + 0.5) / count
+    disc = np.sqrt(area) * np.exp(1j * np.pi * (3 - 5**0.5) * np.arange(count))
+    return np.array([disc.real, disc.imag, np.sqrt(1 - area)], np.float32)[:, None, None]
+
+
+def _vector(values: Vector, like: np.ndarray) -> np.ndarray:
+    return np.array(values, np.float32).reshape(3, *[1] * (like.ndim - 1))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=0)
