@@ -37,9 +37,9 @@ class Camera:
     def horizon(self, height: int) -> float:
         return (CENTRE[1] - FOCAL[1] * np.tan(self.pitch)) * height / FULL_SIZE[1]
 
-    def calibration(self, size: tuple[int, int]) -> dict[str, dict[str, float]]:
-        """The content of a `camera.json`, in the pixels of a frame of `size`."""
-        (fx, fy), (u0, v0) = (np.array([FOCAL, CENTRE]) * size / FULL_SIZE).tolist()
+    def calibration(self) -> dict[str, dict[str, float]]:
+        """The content of a `camera.json`, which is for `FULL_SIZE` whatever the frame's size."""
+        (fx, fy), (u0, v0) = FOCAL, CENTRE
         pose = {"pitch": self.pitch, "roll": 0.0, "yaw": 0.0, "x": 1.7, "y": 0.1}
         return {
             "extrinsic": {"baseline": 0.21, **pose, "z": HEIGHT_METRES},

@@ -109,7 +109,7 @@ def _write_frame(folder: Path, options: Options, number: int) -> None:
         _png(instances),
         _png(class_ids(instances)),
         _png(cv2.cvtColor(photo, cv2.COLOR_RGB2BGR)),
-        json.dumps(street.camera.calibration(options.size), indent=4).encode(),
+        json.dumps(street.camera.calibration(), indent=4).encode(),
     )
     for path, content in zip(_paths(folder, number), contents, strict=True):
         write_atomically(path, content)

@@ -29,7 +29,7 @@ POSES = 16
 def person(pose: int) -> Model:
     """From standing to a full stride, some in a coat and some with a bag."""
     stride = 0.38 * (pose // 2) / (POSES // 2 - 1) * (-1) ** pose
-    parts = []
+    parts: list[Part] = []
     for side in (-1, 1):
         step = stride * side
         knee = (0.1 * side, 0.5, step * 0.55 + 0.05)

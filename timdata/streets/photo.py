@@ -74,8 +74,8 @@ def _shade(drawing: Drawing, size: tuple[int, int], sun: np.ndarray, sunshine: f
 
 
 def _noise(x: np.ndarray, y: np.ndarray, octaves: int) -> np.ndarray:
-    places = (np.ascontiguousarray(axis, np.float32) for axis in (x, y))
-    return cv2.remap(_tile(octaves), *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    xs, ys = (np.ascontiguousarray(axis, np.float32) for axis in (x, y))
+    return cv2.remap(_tile(octaves), xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 @cache

@@ -34,7 +34,7 @@ TREES = 8
 def building(bays: int, storeys: int, pitched: bool) -> Model:
     """Its front and back run along z, and have `bays` windows to a storey."""
     x, z, eaves = BUILDING_HALF_DEPTH, bays * BAY / 2, storeys * STOREY + 0.6
-    parts = []
+    parts: list[Part] = []
     if pitched:
         ridge = [(x + 0.3, eaves, -z), (0.1, eaves + 4.5, 1 - z), (0.1, eaves + 4.5, z - 1)]
         parts += prism([*ridge, (x + 0.3, eaves, z)], Paint((140, 78, 62)))

@@ -50,12 +50,10 @@ def car(kind: int) -> Model:
         (width, 0.5, length),
         (width - 0.05, 0.2, length - 0.1),
     ]
-    cabin = np.array(
-        [(belt, waist, tail), (top, roof - 0.05, rear), (top, roof - 0.05, front), (belt, waist, nose)]
-    )  # fmt: skip
-    crown = [(top, roof - 0.05, rear), (top - 0.18, roof, rear + 0.2)]
-    crown += [(top - 0.18, roof, front - 0.2), (top, roof - 0.05, front)]
-    shell = list(prism(cabin.tolist(), BODY))
+    eaves = (top, roof - 0.05, rear), (top, roof - 0.05, front)
+    crown = [eaves[0], (top - 0.18, roof, rear + 0.2), (top - 0.18, roof, front - 0.2), eaves[1]]
+    shell = list(prism([(belt, waist, tail), *eaves, (belt, waist, nose)], BODY))
+    pillar = box([belt], [waist], [-0.4, -0.3]) + box([top], [roof - 0.08], [-0.4, -0.3])
     axles = (0.8 - length, length - 0.85)
     parts = [
         *_tyres(width, axles, 0.32),
@@ -64,10 +62,10 @@ def car(kind: int) -> Model:
         *prism(crown, BODY),
         *shell,
         *(_pane(shell[face]) for face in (1, 3, 4, 5)),
-        *mirrored([*box([belt], [waist], [-0.4, -0.3]), *box([top], [roof - 0.08], [-0.4, -0.3])], SILL, RIGHT),
+        *mirrored(pillar, SILL, RIGHT),
         *_hubs(width, axles, 0.32),
         *_ends(width, length, waist - 0.24),
-    ]  # fmt: skip
+    ]
     return Model(("car", parts))
 
 
@@ -78,9 +76,9 @@ def truck(oncoming: bool) -> Model:
         *mirrored(box([1.2, 1.4], [1.8, 2.25], [3.1, 3.2]), TYRE),
         *mirrored(box([1.0, 1.3], [2.1, 2.2], [3.1, 3.2]), TYRE),
         *prism(cab, BODY),
-        Part([*box([-0.95, 0.95], [1.6], [3.57]), *box([-0.92, 0.92], [2.4], [3.28])], GLASS, FRONT),
+        Part(box([-0.95, 0.95], [1.6], [3.57]) + box([-0.92, 0.92], [2.4], [3.28]), GLASS, FRONT),
         *mirrored(box([1.09], [1.6, 2.35], [2.2, 3.1]), GLASS, RIGHT),
-    ]  # fmt: skip
+    ]
     load = [
         *block(1.2, (0.95, 3.3), (-3.6, 1.6), Paint((225, 225, 220))),
         *mirrored(box([1.2], [1.7, 2.5], [-3.0, 1.0]), BODY, RIGHT),
