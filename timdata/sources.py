@@ -31,6 +31,27 @@ def build_cityscapes(
     return run_build(builder, out, workers=workers, overwrite=overwrite)
 
 
+def build_codraw(
+    root: Path | str,
+    out: Path | str | None = None,
+    *,
+    art: Path | str | None = None,
+    recipe: Path | str = "default",
+    workers: int | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Manifest:
+    """Split CoDraw's dialogues into single steps, drawn with the clip art in the folder `art`.
+
+    `recipe` is `default`, `augmented` or a TOML file. `settings`, such as `size`,
+    `single_pieces` and `moves`, override it.
+    """
+    from builders.codraw import RECIPES, CoDraw
+
+    builder = CoDraw(Path(root), Path(art) if art else None, _recipe(recipe, settings, **RECIPES))
+    return run_build(builder, out, workers=workers, overwrite=overwrite)
+
+
 def build_shapes(
     out: Path | str | None = None,
     *,

@@ -15,7 +15,7 @@ NAMED_REJECTIONS_SHOWN = 10
 Out = Annotated[Path | None, typer.Option(help="Output folder.", show_default="data/SOURCE")]
 Size = Annotated[str | None, typer.Option(metavar="WxH", help="Image size.")]
 Seed = Annotated[int | None, typer.Option(help="Random seed.", show_default="0")]
-Recipe = Annotated[str, typer.Option(help="A named recipe, or a TOML file of settings.")]
+Recipe = Annotated[str, typer.Option(help="default, or a TOML file.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="every core")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another build in OUT.")]
 

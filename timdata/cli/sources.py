@@ -43,6 +43,41 @@ def cityscapes(
 
 
 @app.command()
+def codraw(
+    root: Annotated[Path, typer.Argument(help="CoDraw_1_0.json, or a folder of dialogues.")],
+    out: Out = None,
+    art: Annotated[
+        Path | None, typer.Option(help="The clip art.", show_default="Pngs, in or beside ROOT")
+    ] = None,
+    size: Size = None,
+    single_pieces: Annotated[
+        bool, typer.Option("--single-pieces", help="Keep only steps that concern one piece.")
+    ] = False,
+    moves: Annotated[bool, typer.Option("--moves", help="Include moves and removals.")] = False,
+    seed: Seed = None,
+    recipe: Annotated[str, typer.Option(help="default, augmented, or a TOML file.")] = "default",
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Split clip-art drawing dialogues into single steps."""
+    summarise(
+        lambda: timdata.build_codraw(
+            root,
+            out,
+            art=art,
+            recipe=recipe,
+            size=size,
+            single_pieces=single_pieces or None,
+            moves=moves or None,
+            seed=seed,
+            workers=workers,
+            overwrite=overwrite,
+        ),
+        out,
+    )
+
+
+@app.command()
 def shapes(
     out: Out = None,
     size: Size = None,

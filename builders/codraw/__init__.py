@@ -1,0 +1,116 @@
+"""Single drawing steps from the CoDraw dialogues (Kim et al., 2019)."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from pydantic import NonNegativeInt
+
+from builders.base import Map, Plan, Rejection, held_out, stable_hash
+from builders.codraw import augment
+from builders.codraw.canvas import Canvas, Painter
+from builders.codraw.dialogues import Dialogue, dialogue_files, read_dialogues
+from builders.codraw.steps import Step, StepRules, split_steps
+from shards.errors import InputError
+from shards.manifest import SPLITS, About, SplitName
+from shards.masks import NO_BOX, bounding_box, difference_mask
+from shards.sample import Meta, Sample
+from shards.settings import Size
+from shards.words import MAX_INSTRUCTION_CHARACTERS
+from shards.writer import file_sha256
+
+STEPS_PER_DIALOGUE = 4.3
+
+
+class Recipe(StepRules):
+    size: Size = (160, 128)
+    seed: int = 0
+    mirrored: bool = False
+    """Add each training step's mirror image, where its text can be mirrored safely."""
+    templates_per_dialogue: NonNegativeInt = 0
+    """For `train` alone."""
+
+
+RECIPES = {"default": Recipe(), "augmented": Recipe(mirrored=True, templates_per_dialogue=8)}
+
+
+class CoDraw:
+    def __init__(self, root: Path, art: Path | None, recipe: Recipe) -> None:
+        self.recipe, self.files = recipe, dialogue_files(root)
+        beside = [folder / "Pngs" for folder in (root, root.absolute().parent)]
+        self.painter = Painter(
+            art or next(filter(Path.is_dir, beside), beside[root.is_file()]), recipe.size
+        )
+        inputs = "".join([self.painter.fingerprint, *map(file_sha256, self.files)])
+        self.about = About(
+            source="codraw",
+            credit="CoDraw (Kim et al., 2019), drawn with the clip art of Abstract Scenes "
+            "(Zitnick and Parikh, 2013)",
+            licence="CC BY-NC 4.0 for the dialogues; the clip art is Microsoft's",
+            size=recipe.size,
+            recipe=recipe.model_dump(mode="json") | {"aligned": True},
+            inputs=hashlib.sha256(inputs.encode()).hexdigest()[:16],
+        )
+
+    def plan(self, map: Map) -> Plan[Dialogue]:
+        units: dict[SplitName, list[Dialogue]] = {split: [] for split in SPLITS}
+        for file in self.files:
+            for dialogue in read_dialogues(file):
+                if (split := dialogue.name.partition("_")[0]) not in SPLITS:
+                    raise InputError(
+                        f"{file}: the name {dialogue.name} gives no split. "
+                        "It should begin with train_, val_ or test_."
+                    )
+                units[split].append(dialogue)
+        if not units["val"]:
+            val = held_out(dialogue.name for dialogue in units["train"])
+            units["val"] = [dialogue for dialogue in units["train"] if dialogue.name in val]
+            units["train"] = [dialogue for dialogue in units["train"] if dialogue.name not in val]
+        rates: dict[SplitName, float] = dict.fromkeys(SPLITS, STEPS_PER_DIALOGUE)
+        rates["train"] *= 1 + self.recipe.mirrored
+        rates["train"] += self.recipe.templates_per_dialogue
+        return Plan({split: sorted(units[split]) for split in SPLITS}, self.make, rates)
+
+    def make(self, split: SplitName, dialogue: Dialogue) -> Iterator[Sample | Rejection]:
+        try:
+            found = list(split_steps(dialogue.rounds, self.recipe))
+        except ValueError as error:
+            yield Rejection("bad scene string", f"{dialogue.name} ({error})")
+            return
+        steps = [step for step in found if isinstance(step, Step)]
+        if split == "train" and steps:
+            found += self._augmented(steps, dialogue.name)
+        latest = self.painter.blank
+        for step in found:
+            if isinstance(step, Rejection):
+                yield step
+                continue
+            source = self.painter.draw(step.source, over=latest)
+            latest = self.painter.draw(step.target, over=source)
+            yield _sample(dialogue.name, step, source, latest)
+
+    def _augmented(self, steps: list[Step], name: str) -> Iterator[Step | Rejection]:
+        if self.recipe.mirrored:
+            yield from (augment.mirrored(s) or Rejection("text not mirrorable") for s in steps)
+        random = Random(stable_hash(self.recipe.seed, name))
+        for _ in range(self.recipe.templates_per_dialogue):
+            yield augment.from_template(random.choice(steps), random)
+
+
+def _sample(scene: str, step: Step, source: Canvas, target: Canvas) -> Sample | Rejection:
+    if len(step.instruction) > MAX_INSTRUCTION_CHARACTERS:
+        return Rejection("instruction too long", f"{scene}, round {step.round}")
+    mask = difference_mask(source.pixels, target.pixels)
+    if (box := bounding_box(mask)) == NO_BOX:
+        return Rejection("no visible change")
+    meta = Meta(
+        scene=scene,
+        op=step.op,
+        object=", ".join(step.names),
+        origin=step.origin,
+        source_box=NO_BOX if step.op == "add" else box,
+        target_box=NO_BOX if step.op == "remove" else box,
+        extra={"round": step.round, "pieces": len(step.names)},
+    )
+    return Sample(source.pixels, step.instruction, target.pixels, mask, meta)

@@ -1,0 +1,89 @@
+"""Draw scenes from the Abstract Scenes clip art, as the official renderer does."""
+
+import hashlib
+from functools import cache
+from math import gcd
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from builders.codraw.pieces import DEPTH_SCALES, HEIGHT, NAMES, SKY, WIDTH, Piece, Scene, art_file
+from shards.errors import InputError
+from shards.images import open_image, resize
+from shards.masks import Box
+
+BACKGROUND = "background.png"
+FILES = (
+    BACKGROUND,
+    *(art_file(type, subtype) for type, names in enumerate(NAMES) for subtype in range(len(names))),
+)
+
+
+class Canvas(NamedTuple):
+    scene: Scene
+    pixels: np.ndarray
+
+
+class Painter:
+    """Draws at 500x400, and scales to `size`."""
+
+    def __init__(self, art: Path, size: tuple[int, int]) -> None:
+        if missing := [name for name in FILES if not (art / name).is_file()]:
+            raise InputError(
+                f"{art} lacks {len(missing)} of the {len(FILES)} clip-art files, such as "
+                f"{missing[0]}. Point --art at the Pngs folder of Microsoft's Abstract Scenes v1.1."
+            )
+        self.size = size
+        self._files = {name: (art / name).read_bytes() for name in FILES}
+        self.fingerprint = hashlib.sha256(b"".join(self._files.values())).hexdigest()
+        self._art = art
+        background = open_image(self._files[BACKGROUND], art / BACKGROUND)
+        self._background = background.convert("RGB").resize((WIDTH, HEIGHT))
+        self.blank = Canvas((), resize(np.asarray(self._background), size))
+
+    def draw(self, scene: Scene, over: Canvas | None = None) -> Canvas:
+        """Only what differs from `over` is drawn again, which gives the same picture sooner."""
+        over = over or self.blank
+        x0, y0, x1, y1 = self._stale(set(scene) ^ set(over.scene))
+        if x0 >= x1 or y0 >= y1:
+            return Canvas(scene, over.pixels)
+        patch = self._background.crop((x0, y0, x1, y1))
+        for piece in sorted(scene, key=lambda p: (p.type != SKY, -p.depth, p.type, p.subtype)):
+            sprite, left, top = self._placed(piece)
+            patch.paste(sprite, (left - x0, top - y0), sprite)
+        x0, x1 = (x * self.size[0] // WIDTH for x in (x0, x1))
+        y0, y1 = (y * self.size[1] // HEIGHT for y in (y0, y1))
+        pixels = over.pixels.copy()
+        pixels[y0:y1, x0:x1] = resize(np.asarray(patch), (x1 - x0, y1 - y0))
+        return Canvas(scene, pixels)
+
+    def _stale(self, pieces: set[Piece]) -> Box:
+        """A box round the pieces, whose edges fall between pixels at both sizes."""
+        if not pieces:
+            return 0, 0, 0, 0
+        if self.size[0] >= WIDTH or self.size[1] > HEIGHT:  # enlarging reads across any edge
+            return 0, 0, WIDTH, HEIGHT
+        boxes = [(x, y, x + s.width, y + s.height) for s, x, y in map(self._placed, pieces)]
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        dx, dy = WIDTH // gcd(WIDTH, self.size[0]), HEIGHT // gcd(HEIGHT, self.size[1])
+        return (
+            max(0, min(lefts) // dx * dx),
+            max(0, min(tops) // dy * dy),
+            min(WIDTH, -(-max(rights) // dx) * dx),
+            min(HEIGHT, -(-max(bottoms) // dy) * dy),
+        )
+
+    def _placed(self, piece: Piece) -> tuple[Image.Image, int, int]:
+        name = art_file(piece.type, piece.subtype)
+        sprite = _sprite(self._files[name], self._art / name, piece.depth, piece.flipped)
+        return sprite, int(piece.x) - sprite.width // 2, int(piece.y) - sprite.height // 2
+
+
+@cache
+def _sprite(file: bytes, origin: Path, depth: int, flipped: bool) -> Image.Image:
+    image = open_image(file, origin).convert("RGBA")
+    width, height = (max(1, int(side * DEPTH_SCALES[depth])) for side in image.size)
+    image = image.resize((width, height), Image.Resampling.BILINEAR)
+    return ImageOps.mirror(image) if flipped else image
