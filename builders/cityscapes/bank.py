@@ -14,7 +14,7 @@ HOPELESS_OUTLINE = 0.35
 """An object with more of its outline hidden is of no use even to a small folder."""
 HEIGHT_SPREAD = 0.08
 """A pasted object is within this share of its kind's usual height: the rest is horizon error."""
-WIDTH_RANGE = (0.6, 1.35)
+WIDTH_RANGE = (0.6, 1.25)
 """Of a vehicle that points along the road, relative to the width expected at its bearing."""
 
 
@@ -26,11 +26,12 @@ def candidates(frame: str, scene: Scene, rules: BankRules) -> Iterator[Cutout]:
         edge = outline(scene, thing)
         if edge.truncated or edge.hidden > HOPELESS_OUTLINE:
             continue
-        cutout = Cutout.of(scene, thing, f"{frame}#{thing.number}", edge.hidden)
+        cutout = Cutout.of(scene, thing, f"{frame}#{thing.number}")
         if cutout.size_error <= rules.max_size_error and _points_along_road(cutout, scene):
             usual = thing.kind.height
             low, high = usual * (1 - HEIGHT_SPREAD), usual * (1 + HEIGHT_SPREAD)
-            yield replace(cutout, height_m=min(max(cutout.height_m, low), high))
+            height_m = min(max(cutout.height_m, low), high)
+            yield replace(cutout, height_m=height_m, hidden=max(edge.hidden, cutout.damage()))
 
 
 def _points_along_road(cutout: Cutout, scene: Scene) -> bool:

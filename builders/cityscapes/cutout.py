@@ -8,6 +8,9 @@ import numpy as np
 from builders.cityscapes.classes import KINDS, Kind
 from builders.cityscapes.scene import Scene, Thing, window
 
+VEHICLE_SOLIDITY = 0.9
+"""A whole vehicle fills about this much of its convex hull, or more."""
+
 
 @dataclass(frozen=True, slots=True)
 class Cutout:
@@ -22,12 +25,12 @@ class Cutout:
     """The share of its outline that something covered."""
 
     @classmethod
-    def of(cls, scene: Scene, thing: Thing, donor: str = "", hidden: float = 0.0) -> "Cutout":
+    def of(cls, scene: Scene, thing: Thing, donor: str = "") -> "Cutout":
         at = window(thing.box)
         labels = scene.labels[at] * (scene.owners[at] == thing.number)
         height_m = len(labels) / scene.ground.pixels_per_metre(thing.foot)
         bearing = scene.ground.bearing(thing.box)
-        return cls(thing.kind_name, labels, height_m, bearing, donor, hidden)
+        return cls(thing.kind_name, labels, height_m, bearing, donor)
 
     @property
     def kind(self) -> Kind:
@@ -41,6 +44,17 @@ class Cutout:
     def size_error(self) -> float:
         """1 if it is as tall as is usual for its kind, and more if it is taller or shorter."""
         return max(self.height_m / self.kind.height, self.kind.height / self.height_m)
+
+    def damage(self) -> float:
+        """The share that its shape shows to be missing or cut off, whatever hid it."""
+        mask = (self.labels > 0).view(np.uint8)
+        outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        areas = [cv2.contourArea(outline) + 1 for outline in outlines]
+        severed = 1 - max(areas) / sum(areas)
+        if not self.kind.is_vehicle:
+            return severed
+        solidity = sum(areas) / (cv2.contourArea(cv2.convexHull(np.concatenate(outlines))) + 1)
+        return max(severed, VEHICLE_SOLIDITY - solidity)
 
     def mirrored(self) -> "Cutout":
         return replace(self, labels=cv2.flip(self.labels, 1), bearing=-self.bearing)

@@ -1,76 +1,62 @@
-"""Take an object out of its scene, and continue the street through the hole.
-
-Each hole pixel takes the class that is nearest among the backdrop around it. Nearness follows
-perspective: kerbs, verges and the feet of walls run towards the vanishing point, so below the
-horizon a step along such a ray counts for little. Above it, edges tend to be upright.
-"""
+"""Take an object out of its scene, and draw what it hid: backdrop, then objects and poles."""
 
 import cv2
 import numpy as np
 
-from builders.cityscapes.classes import BACKDROP, FLAT, POLES, ROAD
-from builders.cityscapes.ground import Ground
+from builders.cityscapes.backdrop import backdrop, hull
+from builders.cityscapes.classes import FLAT, LIGHT, POLES, SIGN, STATIC
 from builders.cityscapes.scene import Scene, Thing, window
 from builders.cityscapes.things import NEIGHBOURS
 
-REACH = 0.5
-"""How far around the hole the backdrop is sought, in object heights."""
-MAX_DONORS, MAX_GRID_POINTS = 200, 700
-ALONG_RAY, ALONG_UPRIGHT = 0.2, 0.7
-"""What a step counts for, against one across."""
+BASE_WIDTH = {True: 0.9, False: 0.4}
+"""Of a vehicle, and of anything else, as a share of its visible width."""
+FIXTURE_REACH = 0.03
+"""How much of a half-hidden sign or bin is looked at, in picture heights."""
 
 
 def without(scene: Scene, thing: Thing) -> Scene:
-    at = window(thing.box, 2 + round(REACH * (thing.box[3] - thing.box[1])))
-    labels = scene.labels[at]
-    known = BACKDROP[labels].view(np.uint8)
-    rows, columns = np.nonzero(known > cv2.erode(known, NEIGHBOURS))
-    step = 1 + len(rows) // MAX_DONORS
-    rows, columns = rows[::step], columns[::step]
-    donors = columns + at[1].start + 0.5, rows + at[0].start + 0.5
-    inner = window(thing.box)
-    hole = scene.owners[inner] == thing.number
-    if len(rows):
-        fill = _vote(scene.ground, thing, *donors, labels[rows, columns])
-    else:
-        fill = np.full(hole.shape, ROAD, np.uint8)
-    _lengthen_poles(scene, thing, hole, fill)
-    return scene.painted(inner, hole, fill)
+    at = window(thing.box, round(FIXTURE_REACH * scene.ground.height))
+    hole = scene.owners[at] == thing.number
+    ring = cv2.dilate(hole.view(np.uint8), NEIGHBOURS) > hole
+    fill = backdrop(scene, thing, at, ring)
+    behind = ring & (scene.feet[at] < thing.foot)
+    _lengthen_poles(scene.labels[at], hole, behind, fill)
+    _complete_fixtures(scene.labels[at], behind, fill)
+    touched = [scene.things[n] for n in np.unique(scene.owners[at][behind]).tolist() if n]
+    for other in sorted(touched, key=lambda other: other.foot):
+        _complete_thing(scene, other, (at[1].start, at[0].start), fill)
+    return scene.painted(at, hole, fill)
 
 
-def _vote(
-    ground: Ground, thing: Thing, xs: np.ndarray, ys: np.ndarray, classes: np.ndarray
-) -> np.ndarray:
-    x0, y0, x1, y1 = thing.box
-    width, height = x1 - x0, y1 - y0
-    step = max(1.0, (width * height / MAX_GRID_POINTS) ** 0.5)
-    across, down = max(round(width / step), 1), max(round(height / step), 1)
-    x = x0 + (np.arange(across) + 0.5) * width / across
-    y = y0 + (np.arange(down) + 0.5) * height / down
-    x, y = (axis.reshape(-1, 1).astype(np.float32) for axis in np.meshgrid(x, y))
-    dx, dy = xs.astype(np.float32) - x, ys.astype(np.float32) - y
-    rx, ry = x - ground.width / 2, y - ground.horizon
-    below = ry > 0
-    length = np.hypot(rx, ry) + 1e-3
-    ux, uy = np.where(below, rx / length, 0), np.where(below, ry / length, 1)
-    along = (dx * ux + dy * uy) * np.where(below, ALONG_RAY, ALONG_UPRIGHT).astype(np.float32)
-    aside = dx * uy - dy * ux
-    weights = 1 / (along * along + aside * aside + 1)
-    weights *= weights
-    weights *= weights
-    present = np.unique(classes)
-    scores = np.stack([weights[:, classes == c].sum(axis=1) for c in present])
-    scores[FLAT[present]] *= np.where(below[:, 0], 1, 1e-3)
-    scores /= scores.sum(axis=0)
-    full = [cv2.resize(s.reshape(down, across), (width, height)) for s in scores]
-    return present[np.argmax(full, axis=0)]
+def _lengthen_poles(
+    labels: np.ndarray, hole: np.ndarray, behind: np.ndarray, fill: np.ndarray
+) -> None:
+    """A pole that went down behind the object now goes on, to the ground or its own lower part."""
+    poles = POLES[labels] & behind
+    entering = poles[:-1] & hole[1:]
+    for column in np.flatnonzero(entering.any(axis=0)):
+        top = int(entering[:, column].argmax())
+        lower = np.flatnonzero(poles[top + 1 :, column])
+        length = lower[-1] if len(lower) else FLAT[fill[top:, column]].argmax()
+        fill[top : top + length + 1, column] = labels[top, column]
 
 
-def _lengthen_poles(scene: Scene, thing: Thing, hole: np.ndarray, fill: np.ndarray) -> None:
-    """A pole that went down behind the object now goes on to the ground."""
-    x0, y0, _, _ = thing.box
-    tops = hole.argmax(axis=0)
-    above = scene.labels[np.maximum(y0 + tops - 1, 0), x0 + np.arange(len(tops))]
-    for column in np.flatnonzero(POLES[above] & hole.any(axis=0)):
-        pixels = fill[tops[column] :, column]
-        pixels[: FLAT[pixels].argmax() + 1] = above[column]
+def _complete_fixtures(labels: np.ndarray, behind: np.ndarray, fill: np.ndarray) -> None:
+    """Close the bite that the object's outline took out of a sign or a bin."""
+    for label in (STATIC, LIGHT, SIGN):
+        if (touching := behind & (labels == label)).any():
+            _, parts = cv2.connectedComponents((labels == label).view(np.uint8))
+            for part in np.unique(parts[touching]):
+                fill[hull(np.argwhere(touching & (parts == part))[:, ::-1], fill.shape)] = label
+
+
+def _complete_thing(scene: Scene, other: Thing, corner: tuple[int, int], fill: np.ndarray) -> None:
+    """Close the bite out of an object behind, and carry it down to the ground."""
+    x0, y0, x1, _ = other.box
+    mask = scene.owners[window(other.box)] == other.number
+    points = cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2) + np.array([x0, y0])
+    if not other.standing:
+        middle, half = (x0 + x1 - 1) / 2, (x1 - x0 - 1) / 2 * BASE_WIDTH[other.kind.is_vehicle]
+        base = [(round(middle + side * half), other.foot - 1) for side in (-1, 1)]
+        points = np.concatenate([points, base])
+    fill[hull(points - corner, fill.shape)] = other.kind.labels[-1]

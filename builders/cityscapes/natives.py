@@ -7,25 +7,30 @@ from builders.cityscapes.outline import outline
 from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.scene import Scene, Thing
 
-MAX_HIDDEN_OUTLINE_TO_REMOVE = 0.45
-
 
 def editable(scene: Scene, recipe: Recipe) -> Iterator[tuple[Thing, tuple[str, ...]]]:
     """Each such object, and the operations that it allows."""
     rules = recipe.native
     for thing in scene.things.values():
-        sized = recipe.min_changed_area * 0.7 <= thing.area / scene.labels.size <= rules.max_area
+        sized = recipe.min_object_area <= thing.area / scene.labels.size <= rules.max_area
         if thing.crowd or not (sized and recipe.kind_weights.get(thing.kind_name)):
             continue
         edge = outline(scene, thing)
         if (
-            edge.merged > recipe.reference.max_merged_outline
+            edge.accompanied
+            or edge.merged > recipe.reference.max_merged_outline
             or edge.covering > rules.max_covering_outline
-            or edge.hidden > MAX_HIDDEN_OUTLINE_TO_REMOVE
+            or edge.hidden > rules.max_hidden_outline_to_remove
         ):
             continue
-        whole = thing.standing and not edge.truncated and edge.hidden <= rules.max_hidden_outline
-        if whole and Cutout.of(scene, thing).size_error <= recipe.bank.max_size_error:
+        whole = (
+            thing.standing
+            and not edge.truncated
+            and edge.hidden <= rules.max_hidden_outline_to_move
+        )
+        cutout = Cutout.of(scene, thing)
+        usual = cutout.size_error <= recipe.bank.max_size_error
+        if whole and usual and cutout.damage() <= recipe.bank.max_hidden_outline:
             yield thing, ("remove", "pull", "push")
         else:
             yield thing, ("remove",)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from builders.cityscapes.classes import CLUTTER, EGO, FIXED, among
+from builders.cityscapes.classes import CLUTTER, DYNAMIC, EGO, FIXED, among
 from builders.cityscapes.scene import Scene, Thing, window
 from builders.cityscapes.things import NEIGHBOURS
 
 BORDER = FIXED & ~among(EGO)
+MAX_LUGGAGE_OUTLINE = 0.02
 LEVEL_RATIO = 0.93
 """A neighbour this nearly as close as the object may be the one in front."""
 
@@ -25,6 +26,8 @@ class Outline:
     merged: float
     """Those of its own class."""
     truncated: bool
+    accompanied: bool
+    """Whether a pram, a dog or a suitcase goes with it."""
 
 
 def outline(scene: Scene, thing: Thing) -> Outline:
@@ -42,4 +45,5 @@ def outline(scene: Scene, thing: Thing) -> Outline:
         covering=np.count_nonzero((others | CLUTTER[labels]) & ~in_front) / length,
         merged=sum(counts[label] for label in thing.kind.labels) / length,
         truncated=at_edge or bool(counts[BORDER].any()),
+        accompanied=not thing.kind.is_vehicle and counts[DYNAMIC] > MAX_LUGGAGE_OUTLINE * length,
     )

@@ -21,7 +21,7 @@ BEARINGS = {
     "right": 0.26,
     "far_right": 0.39,
 }
-DISTANCES_M = {"very_near": 7.5, "near": 10.0, "middle": 15.0, "far": 25.0}
+DISTANCES_M = {"very_near": 7.0, "near": 10.0, "middle": 15.0, "far": 25.0}
 BEARING_SLACK, DISTANCE_SLACK = 0.012, 0.03
 """How far an added object strays from its named place: in picture widths, and relatively."""
 SIDESTEPS = (0, 0.02, -0.02, 0.04, -0.04)

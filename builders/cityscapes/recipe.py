@@ -55,10 +55,10 @@ class PlacementRules(Settings):
 class NativeRules(Settings):
     """For edits of a frame's own objects."""
 
-    share: Share = 0.7
+    share: Share = 0.9
     """Of remove, pull and push edits, in frames that have a suitable object."""
-    max_hidden_outline: Share = 0.08
-    """For pull and push, which would carry the bite along."""
+    max_hidden_outline_to_remove: Share = 0.45
+    max_hidden_outline_to_move: Share = 0.08
     max_covering_outline: Share = 0.25
     """Along other objects and clutter, whose hidden parts a fill cannot know."""
     max_area: Share = 0.15
@@ -86,7 +86,7 @@ class Recipe(Settings):
     """For one edit, before another operation is tried."""
     pull_ratio: Ratio = 1.5
     """Pull divides the distance by this, and push multiplies it."""
-    min_changed_area: Share = 0.0015
+    min_changed_area: Share = 0.0012
     min_object_area: Share = 0.0007
     bystander_share: Share = 0.2
     """Of edits whose source and target both get one more pasted object."""

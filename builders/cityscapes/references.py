@@ -27,7 +27,7 @@ def references(scene: Scene, thing: Thing, recipe: Recipe) -> list[Reference]:
     rules, ground = recipe.reference, scene.ground
     rivals = _rivals(scene, thing)
     found = [] if rivals else [Reference("only")]
-    found += map(Reference, _by_distance(ground, thing, rivals, rules))
+    found += map(Reference, _by_distance(scene, thing, rivals, recipe))
     bearing = ground.bearing(thing.box)
 
     if abs(bearing) < rules.side_margin:
@@ -42,13 +42,22 @@ def references(scene: Scene, thing: Thing, recipe: Recipe) -> list[Reference]:
             there = [r for r in rivals if _reach(ground, r, sign) > -rules.rival_margin]
             if not there:
                 found.append(Reference("on_side", side))
-            found += [
-                Reference(f"{form}_on_side", side)
-                for form in _by_distance(ground, thing, there, rules)
-                if form in ("nearest", "farthest")
-            ]
-        if rivals and all(_is_beyond(ground, thing, r, sign, rules) for r in rivals):
+            forms = list(_by_distance(scene, thing, there, recipe))
+            if any(
+                sign * ground.bearing(r.box) < rules.side_margin and r.foot > thing.foot
+                for r in there
+            ):  # a count must not hang on one that is hardly on that side
+                forms = [form for form in forms if form != "second_nearest"]
+            found += [Reference(f"{form}_on_side", side) for form in forms]
+        outer = [r for r in rivals if not _is_beyond(ground, thing, r, sign, rules)]
+        if rivals and not outer:
             found.append(Reference("outermost", side))
+        elif (
+            len(outer) == 1 < len(rivals)
+            and _is_countable(scene, outer[0], recipe)
+            and _is_beyond(ground, outer[0], thing, sign, rules)
+        ):
+            found.append(Reference("second_outermost", side))
 
     for anchor in scene.things.values():
         if _is_landmark(scene, anchor, thing, recipe):
@@ -93,9 +102,8 @@ def _is_nearest(ground: Ground, thing: Thing, rivals: list[Thing], rules: Refere
     return all(_is_nearer(ground, thing, rival, rules) for rival in rivals)
 
 
-def _by_distance(
-    ground: Ground, thing: Thing, rivals: list[Thing], rules: ReferenceRules
-) -> Iterator[str]:
+def _by_distance(scene: Scene, thing: Thing, rivals: list[Thing], recipe: Recipe) -> Iterator[str]:
+    rules, ground = recipe.reference, scene.ground
     distance = ground.distance(thing.foot)
     nearer = [rival for rival in rivals if not _is_nearer(ground, thing, rival, rules)]
     if not nearer:
@@ -106,18 +114,22 @@ def _by_distance(
         return
     if nearer and len(nearer) == len(rivals):
         yield "farthest"
-    elif len(nearer) == 1:
+    elif len(nearer) == 1 and _is_countable(scene, nearer[0], recipe):
         yield "second_nearest"
     if distance >= rules.far_m and all(ground.distance(r.box[3]) < rules.near_m for r in rivals):
         yield "far"
 
 
+def _is_countable(scene: Scene, thing: Thing, recipe: Recipe) -> bool:
+    """Whether a person would notice it, as one object."""
+    return not thing.crowd and thing.area >= recipe.min_object_area * scene.labels.size
+
+
 def _is_landmark(scene: Scene, anchor: Thing, thing: Thing, recipe: Recipe) -> bool:
     """Whether "the bus" is plain to see, and the only one."""
     return (
-        anchor.area >= recipe.min_changed_area * scene.labels.size
+        _is_countable(scene, anchor, recipe)
         and anchor.number != thing.number
-        and not anchor.crowd
         and bool(anchor.kind.surfaces)
         and not _could_be_called(anchor.kind, thing.kind)
         and not _rivals(scene, anchor)

@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from builders.cityscapes.bank import candidates
 from builders.cityscapes.classes import BICYCLE, IDS_PER_CLASS, OUT_OF_ROI, PERSON
@@ -17,7 +18,7 @@ from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.scene import Scene
 from builders.cityscapes.things import find_things
 from shards.errors import InputError
-from shards.images import open_image, resize
+from shards.images import open_image
 
 GRID = (512, 256)
 """Edits are worked out on this grid, so every size up to it gets the same ones."""
@@ -56,7 +57,7 @@ def read_instances(file: File, size: tuple[int, int]) -> np.ndarray:
             f"{file} is an 8-bit picture (mode {image.mode}), which cannot hold instance ids. "
             "Use the 16-bit file from gtFine_trainvaltest.zip, unconverted."
         )
-    ids = resize(np.asarray(image), size).astype(np.uint16)
+    ids = np.asarray(image.resize(size, Image.Resampling.NEAREST)).astype(np.uint16)
     unknown = (ids > BICYCLE) & (ids < PERSON * IDS_PER_CLASS)
     unknown |= ids >= (BICYCLE + 1) * IDS_PER_CLASS
     if unknown.any():
