@@ -13,7 +13,7 @@ from shards.images import open_image
 from shards.labels import LabelSpace, cityscapes
 from shards.manifest import MANIFEST, Manifest
 from shards.reader import ShardSet, Split
-from shards.storage import ShardFile, is_url, open_location
+from shards.storage import ShardFile, is_url, read_location, remote
 
 UNFINISHED = ".build"
 """The folder in which a build keeps its progress until the manifest is written."""
@@ -53,8 +53,11 @@ def open_shards(shards: Shards) -> ShardSet:
 def _expand(pattern: str) -> list[str]:
     if Path(pattern).exists():
         return [pattern]
+    literal = next((f"{p}/" for p in Path(pattern).parents if p.exists()), "")
+    literal = literal if pattern.startswith(literal) else ""
     try:
-        choices = list(braceexpand(pattern, escape=False))
+        rest = pattern.removeprefix(literal)
+        choices = [literal + choice for choice in braceexpand(rest, escape=False)]
     except ValueError:  # unbalanced braces
         choices = [pattern]
     found = []
@@ -66,14 +69,17 @@ def _expand(pattern: str) -> list[str]:
 
 
 def _glob(pattern: str) -> list[str]:
-    if not is_url(pattern):
-        return [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
-    if "*" not in pattern:
+    """Folders that exist are taken literally, so only the rest of `pattern` is matched."""
+    if is_url(pattern):
+        if "*" not in pattern:
+            return [pattern]
+        with remote(pattern) as (filesystem, path):
+            return sorted(map(filesystem.unstrip_protocol, filesystem.glob(path)))
+    if (whole := Path(pattern)).exists():
         return [pattern]
-    import fsspec
-
-    filesystem, path = fsspec.url_to_fs(pattern)
-    return sorted(map(filesystem.unstrip_protocol, filesystem.glob(path)))
+    root = next((folder for folder in whole.parents if folder.exists()), Path())
+    matches = glob.glob(str(whole.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return sorted(str(root / match) for match in matches)
 
 
 def _files_at(location: str, manifests: dict[str, Manifest | None]) -> list[ShardFile]:
@@ -97,16 +103,15 @@ def _files_at(location: str, manifests: dict[str, Manifest | None]) -> list[Shar
         return [listed(location)]
     if manifest := manifest_in(location):
         return [ShardFile(f"{location}/{info.path}", info) for info in manifest.shards]
-    tars = sorted([*Path(location).glob("[!.]*.tar"), *Path(location).glob("*/[!.]*.tar")])
+    tars = sorted(_glob(f"{location}/*.tar") + _glob(f"{location}/*/*.tar"))
     if not tars:
         raise InputError(f"{location} holds no {MANIFEST} and no tar files. Run `timdata build`.")
-    return [listed(tar.as_posix()) for tar in tars]
+    return [listed(tar if is_url(tar) else Path(tar).as_posix()) for tar in tars]
 
 
 def _read_manifest(folder: str) -> Manifest | None:
     try:
-        with open_location(f"{folder}/{MANIFEST}") as file:
-            return Manifest.parse(file.read(), f"{folder}/{MANIFEST}")
+        return Manifest.parse(read_location(f"{folder}/{MANIFEST}"), f"{folder}/{MANIFEST}")
     except FileNotFoundError:
         if Path(folder, UNFINISHED).exists():
             raise InputError(f"the build in {folder} is unfinished. Run it again.") from None
@@ -125,7 +130,7 @@ def _label_space_of(files: list[ShardFile]) -> LabelSpace | None:
     """Without a manifest, label maps are known by the Cityscapes palette. All else is RGB."""
     record = next((r for file in files for r in Split([file], None).records()), None)
     if record is None:
-        raise InputError(f"{files[0].location} holds no samples")
+        raise InputError(f"{files[0].location} holds no samples, such as KEY.source.png")
     if "source.png" not in record.members:
         return None
     palette = open_image(record.members["source.png"], f"the source of {record}").getpalette()

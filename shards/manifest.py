@@ -39,7 +39,7 @@ class About(Settings):
 class ShardInfo(Settings):
     path: str = Field(pattern=r"^(train|val|test)/[\w-]+\.tar$")
     bytes: PositiveInt
-    samples: PositiveInt
+    samples: int = Field(gt=0, lt=2**31)
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 

@@ -16,7 +16,7 @@ def epoch_order(
     Shards are shuffled, then samples within each window, so that only a window is needed at
     once. A set that fits the window is shuffled whole.
     """
-    random = np.random.default_rng([seed, epoch])
+    random = np.random.default_rng([seed % 2**64, epoch])
     starts = np.cumsum([0, *counts])
     for shards in np.array_split(random.permutation(len(counts)), -(-len(counts) // window)):
         yield random.permutation(np.concatenate([np.arange(*starts[s : s + 2]) for s in shards]))

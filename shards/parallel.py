@@ -50,9 +50,9 @@ def parallel_map(
         for task in chain(first, chunks):
             pending.append(pool.submit(_apply, task))
             if len(pending) >= 3 * workers:
-                yield from pending.popleft().result()
+                yield from _oldest(pending)
         while pending:
-            yield from pending.popleft().result()
+            yield from _oldest(pending)
     except BrokenExecutor:
         raise InputError(
             "a worker was killed, perhaps for lack of memory. Run again with fewer workers."
@@ -63,6 +63,13 @@ def parallel_map(
                 process.kill()
             pool._result_queue._writer.close()  # type: ignore[attr-defined]
         pool.shutdown(cancel_futures=True)
+
+
+def _oldest(pending: deque[Future[list[R]]]) -> list[R]:
+    """It stays pending until it is done, so that Ctrl-C does not wait for the last task."""
+    results = pending[0].result()
+    pending.popleft()
+    return results
 
 
 def _start(function: Callable[[Any], Any]) -> None:

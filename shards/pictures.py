@@ -22,10 +22,9 @@ MAX_CAPTION_LINES = 3
 
 def mask_overlay(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """`image` in dim grey, lit where `mask` is set. The mask is bool, 0 to 1, or uint8 to 255."""
-    weight = (mask / np.float32(255) if mask.dtype == np.uint8 else mask)[..., None]
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None] * np.float32(0.6)
-    lit = 0.25 * grey + 0.8 * np.array(HIGHLIGHT, np.float32)
-    return (grey + (lit - grey) * weight).clip(0, 255).astype(np.uint8)
+    weight = mask.astype(np.float32) / (255 if mask.dtype == np.uint8 else 1)
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) * (0.6 - 0.45 * weight)
+    return cv2.merge([cv2.convertScaleAbs(grey + 0.8 * level * weight) for level in HIGHLIGHT])
 
 
 def fitted(pixels: np.ndarray, size: tuple[int, int]) -> tuple[int, int]:

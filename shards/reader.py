@@ -1,7 +1,7 @@
 """Random access to the samples of a split."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +11,7 @@ from pathlib import Path
 from shards.errors import InputError
 from shards.index import Index, index_tar
 from shards.labels import LabelSpace
-from shards.manifest import Manifest
+from shards.manifest import Manifest, SplitInfo
 from shards.order import WINDOW_SHARDS
 from shards.sample import Record, Sample
 from shards.storage import ShardFile, is_url
@@ -39,27 +39,36 @@ class Split:
         shard = bisect_right(self._starts, position) - 1
         return next(self._read(shard, [position - self._starts[shard]]))
 
-    def records(self, shard: int | None = None) -> Iterator[Record]:
-        """The records of one shard, or of all, in stored order."""
+    def records(
+        self, shard: int | None = None, only: Container[str] | None = None
+    ) -> Iterator[Record]:
+        """The records of one shard, or of all, in stored order, with all members or `only` some."""
         for number in range(len(self.files)) if shard is None else [shard]:
-            yield from self._read(number, range(self.counts[number]))
+            yield from self._read(number, range(self.counts[number]), only)
+
+    def find(self, key: str, shard: int) -> Record | None:
+        """The record of `key`, if one shard holds it."""
+        keys = _index(self.files[shard])[1].keys
+        return next(self._read(shard, [keys.index(key)])) if key in keys else None
 
     def check(self) -> None:
         """Check every local shard's SHA-256. Remote ones are checked on arrival."""
         with ThreadPoolExecutor() as pool:
             list(pool.map(ShardFile.check, (f for f in self.files if not is_url(f.location))))
 
-    def _read(self, shard: int, positions: Sequence[int]) -> Iterator[Record]:
+    def _read(
+        self, shard: int, positions: Sequence[int], only: Container[str] | None = None
+    ) -> Iterator[Record]:
         file = self.files[shard]
         path, index = _index(file)
         with path.open("rb") as tar:
             for position in positions:
-                key, spans = index[position]
                 members = {}
-                for name, (offset, size) in spans.items():
-                    tar.seek(offset)
-                    members[name] = tar.read(size)
-                yield Record(key, members, file.location, self.space)
+                for name, offset, size in index.members(position):
+                    if only is None or name in only:
+                        tar.seek(offset)
+                        members[name] = tar.read(size)
+                yield Record(index.keys[position], members, file.location, self.space)
 
 
 def _index(file: ShardFile) -> tuple[Path, Index]:
@@ -96,3 +105,11 @@ class ShardSet:
         if name not in self.splits:
             raise InputError(f"{self.name} has no {name} split; it has {', '.join(self.splits)}")
         return self.splits[name]
+
+    def whole(self, name: str) -> SplitInfo | None:
+        """What the manifest says of a split, if all of its shards are here and no others."""
+        stated = dict[str, SplitInfo](self.manifest.splits.items() if self.manifest else ()).get(
+            name
+        )
+        here = {file.info for file in self.splits[name].files} if name in self.splits else set()
+        return stated if stated and here == set(stated.shards) else None

@@ -29,7 +29,7 @@ def member_kinds(space: LabelSpace | None) -> dict[str, Kind]:
     }
 
 
-class Meta(BaseModel, frozen=True, defer_build=True):
+class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True):
     """What is known about an edit. Boxes bound the edited object's visible pixels."""
 
     scene: str = ""

@@ -1,11 +1,13 @@
 """One shard file, local or at a URL, checked against its manifest."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from shards.errors import InputError
 from shards.manifest import ShardInfo
@@ -22,19 +24,30 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def open_location(location: str) -> Iterator[IO[bytes]]:
-    if not is_url(location):
-        with Path(location).open("rb") as file:
-            yield file
-        return
+def remote(url: str) -> Iterator[tuple[Any, str]]:
+    """The fsspec file system of `url`, and the path in it. What it raises names `url`."""
     import fsspec
 
     try:
-        filesystem, path = fsspec.url_to_fs(location)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"cannot open {location}: {error}") from None
-    with filesystem.open(path, "rb") as file:
-        yield file
+        yield fsspec.url_to_fs(url)
+    except FileNotFoundError:
+        raise FileNotFoundError(errno.ENOENT, "Not found, or out of reach", url) from None
+    except Exception as error:  # each protocol's library has errors of its own
+        raise InputError(f"cannot read {url}: {error}") from None
+
+
+def read_location(location: str) -> bytes:
+    if not is_url(location):
+        return Path(location).read_bytes()
+    with remote(location) as (filesystem, path):
+        return filesystem.cat_file(path)
+
+
+@cache
+def _version(url: str) -> str:
+    """Changes with the file's size, date or ETag, so that no stale copy stands in for it."""
+    with remote(url) as (filesystem, path):
+        return fingerprint([url, str(filesystem.info(path))])
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class ShardFile:
         """The file itself, or a cached copy that was checked on arrival."""
         if not is_url(self.location):
             return Path(self.location)
-        name = self.info.sha256 if self.info else fingerprint(self.location)
+        name = self.info.sha256 if self.info else _version(self.location)
         copy = cache_folder() / "shards" / f"{name}.tar"
         if not copy.exists():
             self._download(copy)
@@ -68,8 +81,6 @@ class ShardFile:
             raise self._fault(f"{state}: {size:,} bytes, not the manifest's {self.info.bytes:,}")
 
     def _download(self, copy: Path) -> None:
-        import shutil
-
         from filelock import FileLock
 
         from shards.files import atomic
@@ -79,8 +90,8 @@ class ShardFile:
             if copy.exists():
                 return
             with atomic(copy) as partial:
-                with open_location(self.location) as remote, partial.open("wb") as file:
-                    shutil.copyfileobj(remote, file)
+                with remote(self.location) as (filesystem, path):
+                    filesystem.get_file(path, str(partial))
                 self.check(partial)
 
     def _fault(self, problem: str) -> InputError:

@@ -1,48 +1,57 @@
 """A ready `webdataset` pipeline, for people's own trainers."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from shards.labels import LabelSpace
+import numpy as np
+
 from shards.locate import Shards, open_shards
+from shards.order import epoch_order
 from shards.reader import Split
-from shards.storage import ShardFile
 
 if TYPE_CHECKING:
     import webdataset
 
 
 def webdataset_pipeline(
-    shards: Shards, split: str = "train", shuffle: int = 0
+    shards: Shards, split: str = "train", shuffle: bool = False
 ) -> "webdataset.DataPipeline":
     """Dicts of `source`, `target`, `mask`, `instruction`, `meta` and `__key__`, label ids kept.
 
-    `shuffle` is the size of the shuffle buffer; 0 keeps the stored order. Shards are dealt out
-    to nodes and workers, as usual in webdataset.
+    Samples, not shards, are dealt out to nodes and loader workers, so any number of either gets
+    each sample once a pass. With `shuffle`, every pass mixes all shards in a new order.
     """
     import webdataset as wds
 
     data = open_shards(shards).split(split)
     data.check()
     return wds.DataPipeline(
-        list(data.files).__iter__,
+        partial(range, len(data)),
         wds.split_by_node,
         wds.split_by_worker,
-        *([wds.shuffle(len(data.files))] if shuffle else []),
-        partial(_samples, data.space),
-        *([wds.shuffle(shuffle)] if shuffle else []),
+        *([partial(_shuffled, data.counts)] if shuffle else []),
+        partial(_samples, data),
     )
 
 
-def _samples(space: LabelSpace | None, files: Iterable[ShardFile]) -> Iterator[dict[str, Any]]:
-    for file in files:
-        for sample in Split([file], space):
-            yield {
-                "__key__": sample.key,
-                "source": sample.source.copy(),
-                "target": sample.target.copy(),
-                "mask": sample.mask.copy(),
-                "instruction": sample.instruction,
-                "meta": sample.meta.model_dump(),
-            }
+def _shuffled(counts: list[int], positions: Iterable[int]) -> Iterator[int]:
+    """Unseeded, because a loader's workers start each pass as fresh copies that count no epochs."""
+    own = np.zeros(sum(counts), bool)
+    own[np.fromiter(positions, int)] = True
+    for window in epoch_order(counts, secrets.randbits(64), epoch=0):
+        yield from window[own[window]].tolist()
+
+
+def _samples(data: Split, positions: Iterable[int]) -> Iterator[dict[str, Any]]:
+    for position in positions:
+        sample = data[position]
+        yield {
+            "__key__": sample.key,
+            "source": sample.source.copy(),
+            "target": sample.target.copy(),
+            "mask": sample.mask.copy(),
+            "instruction": sample.instruction,
+            "meta": sample.meta.model_dump(),
+        }

@@ -15,7 +15,7 @@ from shards.parallel import parallel_map
 from shards.sample import content_fingerprint, member_kinds
 from shards.settings import fingerprint
 from shards.writer import shard_path
-from timdata.tasks import MAX_NAMED_REJECTIONS, Receipt, deal, perform
+from timdata.tasks import MAX_NAMED_REJECTIONS, Receipt, Task, deal, perform
 from timdata.workspace import Workspace
 
 T = TypeVar("T")
@@ -42,9 +42,10 @@ def run_build(
         tasks = deal(plan)
         receipts = {task.path: receipt for task in tasks if (receipt := workspace.receipt(task))}
         todo = [task for task in tasks if task.path not in receipts]
-        work = partial(perform, plan.make, about.label_space, out)
+        work = partial(
+            _perform_and_record, partial(perform, plan.make, about.label_space, out), workspace
+        )
         for task, receipt in zip(todo, spread(work, todo, "Building", chunk=1), strict=True):
-            workspace.record(task, receipt)
             receipts[task.path] = receipt
         try:
             manifest = _assemble(about, plan.notes, out, [receipts[task.path] for task in tasks])
@@ -57,6 +58,15 @@ def run_build(
 
 def default_out(source: str) -> Path:
     return Path("data", source)
+
+
+def _perform_and_record(
+    work: Callable[[Task], Receipt], workspace: Workspace, task: Task
+) -> Receipt:
+    """In the worker, so that a shard counts as done even while an earlier one is still running."""
+    receipt = work(task)
+    workspace.record(task, receipt)
+    return receipt
 
 
 def _spread(
