@@ -1,0 +1,120 @@
+"""`inspect`: survey some shards or find one sample, and write the page and the contact sheet."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from shards.errors import InputError
+from shards.files import write_atomically
+from shards.images import encode_png, size_of
+from shards.locate import Shards, open_shards
+from shards.parallel import parallel_map
+from shards.reader import ShardSet, Split
+from shards.sample import Record, Sample
+from timdata.inspection import gallery
+from timdata.inspection.report import Report, SampleReport
+from timdata.inspection.survey import Measured, mask_percent, survey
+
+GALLERY_SAMPLES = 240
+SHEET_SAMPLES = 12
+MAX_GALLERY_SAMPLES = 1000
+MAX_SHEET_SAMPLES = 200
+
+
+def inspect(
+    shards: Shards,
+    *,
+    key: str | None = None,
+    split: str | None = None,
+    html: Path | str | None = None,
+    sheet: Path | str | None = None,
+    show: int | None = None,
+    everything: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Report | SampleReport:
+    """Count what `shards` hold, or with `key` describe one sample.
+
+    `html` gets a page and `sheet` a PNG, of `show` samples that `seed` picks. Of a split with
+    more than 50,000 samples about that many are read, unless `everything` is set.
+    """
+    _check_outputs(html, sheet, show)
+    data = open_shards(shards)
+    if split:
+        data = ShardSet(data.name, {split: data.split(split)}, data.label_space, data.manifest)
+    space = data.label_space
+    report: Report | SampleReport
+    samples: Iterable[Sample]
+    if key is None:
+        report, pool = survey(data, everything, seed, workers)
+        chosen = gallery.with_every_kind(pool, show or GALLERY_SAMPLES, seed) if html else []
+        cards = list(parallel_map(partial(_card, data), chosen, workers, chunk=32))
+        samples = map(
+            partial(_thumbnail, data), gallery.at_random(pool, show or SHEET_SAMPLES, seed)
+        )
+    else:
+        name, record = _find(data, key)
+        sample = record.decode()
+        report = _describe(sample, name, record.shard)
+        cards, samples = [gallery.card(sample, name, space)] if html else [], [sample]
+    if html:
+        from timdata.inspection.page import page
+
+        text = page(key or data.name, cards, report if isinstance(report, Report) else None)
+        write_atomically(Path(html), text.encode(errors="replace"))
+    if sheet:
+        write_atomically(Path(sheet), encode_png(gallery.contact_sheet(samples, space)))
+    return report
+
+
+def _check_outputs(html: Path | str | None, sheet: Path | str | None, show: int | None) -> None:
+    """By its suffix, so that a slip such as `--html data/*.tar` cannot replace a shard."""
+    for path, suffixes in ((html, (".html", ".htm")), (sheet, (".png",))):
+        if path and Path(path).suffix.lower() not in suffixes:
+            raise InputError(f"{path} should be a file whose name ends in {suffixes[0]}")
+    most = MAX_SHEET_SAMPLES if sheet else MAX_GALLERY_SAMPLES
+    if show is not None and not 1 <= show <= most:
+        raise InputError(f"--show takes 1 to {most:,} samples, not {show:,}")
+
+
+def _thumbnail(data: ShardSet, chosen: Measured) -> Sample:
+    return gallery.shrunk(data.splits[chosen.split][chosen.position])
+
+
+def _card(data: ShardSet, chosen: Measured) -> gallery.Card:
+    return gallery.card(_thumbnail(data, chosen), chosen.split, data.label_space)
+
+
+def _find(data: ShardSet, key: str) -> tuple[str, Record]:
+    for name, shard in _likely_shards(data, key):
+        if record := data.splits[name].find(key, shard):
+            return name, record
+    example = next(iter(data.splits.values())).record(0).key
+    raise InputError(f"{data.name} has no sample {key}. Its keys look like {example}.")
+
+
+def _likely_shards(data: ShardSet, key: str) -> Iterator[tuple[str, int]]:
+    """A build's keys ascend, so bisection finds the one shard. Other shards are all searched."""
+    for name, split in data.splits.items():
+        if not data.whole(name):
+            yield from ((name, shard) for shard in range(len(split.files)))
+        elif key.startswith(f"{name}_"):
+            after = bisect_right(range(len(split.files)), key, key=partial(_first_key, split))
+            yield name, max(0, after - 1)
+
+
+def _first_key(split: Split, shard: int) -> str:
+    return next(split.records(shard, only=())).key
+
+
+def _describe(sample: Sample, split: str, shard: str) -> SampleReport:
+    return SampleReport(
+        key=sample.key,
+        split=split,
+        shard=shard,
+        instruction=sample.instruction,
+        size=size_of(sample.source),
+        mask_percent=round(mask_percent(sample.mask), 3),
+        meta=sample.meta.model_dump(),
+    )

@@ -1,0 +1,216 @@
+"""Count what shards hold. Of a large split, only some shards are read."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from functools import partial
+from itertools import combinations
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from builders.base import unit_random
+from shards.console import progress
+from shards.images import size_of
+from shards.parallel import parallel_map
+from shards.reader import ShardSet, Split
+from shards.sample import content_fingerprint
+from shards.storage import is_url
+from timdata.inspection.report import Overlap, Report, SplitReport, Spread, Wording
+
+SAMPLES_READ = 50_000
+SAMPLES_MEASURED = 1000
+"""Both are for each split."""
+MIN_SHARDS_READ = 8
+COMMONEST = 12
+MASK_PERCENT_BINS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
+WORD_BINS = (2, 4, 6, 8, 10, 12, 14, 16, 20, 30)
+
+_WORD = re.compile(r"\w+(?:['-]\w+)*")
+
+
+class Measured(NamedTuple):
+    """A sample whose mask was decoded."""
+
+    split: str
+    position: int
+    op: str
+    object: str
+    size: str
+    mask_percent: float
+
+
+@dataclass
+class Tally:
+    """Of one shard, or the sum of several."""
+
+    ops: Counter[str] = field(default_factory=Counter)
+    objects: Counter[str] = field(default_factory=Counter)
+    origins: Counter[str] = field(default_factory=Counter)
+    scenes: Counter[str] = field(default_factory=Counter)
+    pasted: Counter[str] = field(default_factory=Counter)
+    instructions: Counter[str] = field(default_factory=Counter)
+    words: Counter[str] = field(default_factory=Counter)
+    lengths: Counter[int] = field(default_factory=Counter)
+    measured: list[Measured] = field(default_factory=list)
+    digests: list[int] = field(default_factory=list)
+
+    def add(self, other: "Tally") -> None:
+        for name in (each.name for each in fields(self)):
+            mine = getattr(self, name)
+            (mine.extend if isinstance(mine, list) else mine.update)(getattr(other, name))
+
+
+class _Job(NamedTuple):
+    split: str
+    shard: int
+    measure: set[int]
+    """Places in the shard."""
+    digest: bool
+
+
+def survey(
+    data: ShardSet, everything: bool, seed: int, workers: int | None
+) -> tuple[Report, list[Measured]]:
+    """The report, and the random samples that were measured for it."""
+    jobs = [job for name in data.splits for job in _plan(data, name, everything, seed)]
+    tallies = {name: Tally() for name in data.splits}
+    with progress("Reading", len(jobs)) as advance:
+        for job, tally in zip(jobs, parallel_map(partial(_read, data), jobs, workers), strict=True):
+            tallies[job.split].add(tally)
+            advance()
+    manifest = data.manifest
+    splits = {name: _split_report(data, name, tally) for name, tally in tallies.items()}
+    report = Report(
+        name=data.name,
+        source=manifest.source if manifest else None,
+        label_space=data.label_space.name if data.label_space else None,
+        benchmark=manifest.benchmark if manifest and data.whole("test") else None,
+        splits=splits,
+        leakage=tuple(_overlap(pair, tallies, splits) for pair in combinations(splits, 2)),
+        rejections=manifest.rejections if manifest else {},
+        notes=manifest.notes if manifest else (),
+        recipe=manifest.recipe if manifest else {},
+    )
+    return report, [sample for tally in tallies.values() for sample in tally.measured]
+
+
+def mask_percent(mask: np.ndarray) -> float:
+    return 100 * np.count_nonzero(mask) / mask.size
+
+
+def _plan(data: ShardSet, name: str, everything: bool, seed: int) -> Iterator[_Job]:
+    """Shards are taken evenly across the split, because neighbours come from one city or source."""
+    split, random = data.splits[name], unit_random(seed, name)
+    for file in split.files:
+        if not is_url(file.location):
+            file.check_size(file.local())
+    filled = np.flatnonzero(split.counts)
+    wanted = max(MIN_SHARDS_READ, -(-len(filled) * SAMPLES_READ // len(split)))
+    taken = len(filled) if everything else min(wanted, len(filled))
+    shards = filled[((np.arange(taken) + random.random()) * len(filled) / taken).astype(int)]
+    counts = np.take(split.counts, shards)
+    chosen = random.choice(counts.sum(), min(SAMPLES_MEASURED, counts.sum()), replace=False)
+    digest = name == "test" and taken == len(filled) and not data.whole(name)
+    for shard, first, count in zip(shards.tolist(), counts.cumsum() - counts, counts, strict=True):
+        own = chosen[(chosen >= first) & (chosen < first + count)] - first
+        yield _Job(name, shard, set(own.tolist()), digest)
+
+
+def _read(data: ShardSet, job: _Job) -> Tally:
+    split, tally = data.splits[job.split], Tally()
+    first = sum(split.counts[: job.shard])
+    for place, record in enumerate(split.records(job.shard, only=("json", "instruction.txt"))):
+        if "instruction.txt" not in record.members:
+            record = split.record(first + place)  # so that the error lists all that it holds
+        meta, instruction = record.meta(), record.instruction().strip()
+        tally.ops[meta.op] += 1
+        tally.objects[meta.object] += 1
+        tally.origins[meta.origin] += 1
+        tally.scenes[meta.scene] += 1
+        tally.pasted.update(_donors(meta.extra))
+        tally.instructions[instruction] += 1
+        words = _WORD.findall(instruction.lower())
+        tally.words.update(words)
+        tally.lengths[len(words)] += 1
+        if place in job.measure:
+            mask = _mask(split, first + place)
+            size = "{}x{}".format(*size_of(mask))
+            where = job.split, first + place
+            tally.measured.append(Measured(*where, meta.op, meta.object, size, mask_percent(mask)))
+    if job.digest:
+        tally.digests.append(sum(r.decode().digest() for r in split.records(job.shard)))
+    return tally
+
+
+def _donors(extra: dict[str, Any]) -> Iterator[str]:
+    """Where the pasted objects came from: the edited one, and any that stand by."""
+    bystanders = extra.get("bystanders")
+    for pasted in (extra, *(bystanders if isinstance(bystanders, list) else ())):
+        if isinstance(pasted, dict) and pasted.get("donor"):
+            yield str(pasted["donor"])
+
+
+def _mask(split: Split, position: int) -> np.ndarray:
+    record = split.record(position)
+    stored = record.stored_mask()
+    return record.decode().mask if stored is None else stored
+
+
+def _split_report(data: ShardSet, name: str, tally: Tally) -> SplitReport:
+    split, info, read = data.splits[name], data.whole(name), tally.ops.total()
+
+    def scaled(counts: Counter[str]) -> dict[str, int]:
+        return {key: round(count * len(split) / read) for key, count in counts.most_common()}
+
+    areas = defaultdict(list)
+    for sample in tally.measured:
+        areas[sample.op].append(sample.mask_percent)
+    computed = content_fingerprint(tally.digests) if tally.digests else None
+    return SplitReport(
+        samples=len(split),
+        shards=len(split.files),
+        whole=bool(info),
+        read=read,
+        measured=len(tally.measured),
+        ops=info.ops if info else scaled(tally.ops),
+        objects=scaled(tally.objects),
+        origins=scaled(tally.origins),
+        scenes=len(_named(tally.scenes)),
+        sizes=dict(Counter(sample.size for sample in tally.measured).most_common()),
+        mask_percent=Spread.of([s.mask_percent for s in tally.measured], MASK_PERCENT_BINS, "%"),
+        median_mask_percent_by_op={op: round(median(areas[op]), 3) for op in sorted(areas)},
+        empty_masks=sum(not sample.mask_percent for sample in tally.measured),
+        wording=Wording(
+            distinct=len(tally.instructions),
+            vocabulary=len(tally.words),
+            words=Spread.of(list(tally.lengths.elements()), WORD_BINS),
+            commonest_words=dict(tally.words.most_common(COMMONEST)),
+            commonest_instructions=dict(tally.instructions.most_common(COMMONEST)),
+        ),
+        fingerprint=info.fingerprint if info else computed,
+    )
+
+
+def _overlap(
+    pair: tuple[str, str], tallies: Mapping[str, Tally], splits: Mapping[str, SplitReport]
+) -> Overlap:
+    def shared(one: Counter[str], other: Counter[str]) -> list[str] | None:
+        ours, theirs = _named(one), _named(other)
+        return sorted(ours & theirs) if ours and theirs else None
+
+    a, b = (tallies[name] for name in pair)
+    scenes, pasted = shared(a.scenes, b.scenes), shared(a.pasted, b.pasted)
+    return Overlap(
+        splits=pair,
+        scenes=None if scenes is None else len(scenes),
+        pasted_objects=None if pasted is None else len(pasted),
+        examples=(*(scenes or [])[:3], *(pasted or [])[:3]),
+        complete=all(splits[name].read == splits[name].samples for name in pair),
+    )
+
+
+def _named(counts: Counter[str]) -> set[str]:
+    return counts.keys() - {""}
