@@ -1,0 +1,1 @@
+"""Scores on plain arrays. Nothing here knows of runs or shards."""
