@@ -85,7 +85,7 @@ def _glob(pattern: str) -> list[str]:
 def _files_at(location: str, manifests: dict[str, Manifest | None]) -> list[ShardFile]:
     """The shards at one location. Manifests met on the way are added to `manifests`."""
     if not is_url(location):
-        location = Path(location).absolute().as_posix()
+        location = _absolute(Path(location)).as_posix()
     location = location.rstrip("/").removesuffix(f"/{MANIFEST}")
 
     def manifest_in(folder: str) -> Manifest | None:
@@ -109,6 +109,13 @@ def _files_at(location: str, manifests: dict[str, Manifest | None]) -> list[Shar
     return [listed(tar if is_url(tar) else Path(tar).as_posix()) for tar in tars]
 
 
+def _absolute(path: Path) -> Path:
+    """One spelling for each shard. Links stay, since a manifest lies beside the link."""
+    if ".." not in path.parts:
+        return path.absolute()
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
 def _read_manifest(folder: str) -> Manifest | None:
     try:
         return Manifest.parse(read_location(f"{folder}/{MANIFEST}"), f"{folder}/{MANIFEST}")
@@ -119,11 +126,10 @@ def _read_manifest(folder: str) -> Manifest | None:
 
 
 def _split_of(file: ShardFile) -> str:
-    """A shard belongs to the split in its name, or else in its folder's, or else to train."""
-    for part in reversed(file.location.lower().split("/")[-2:]):
-        if match := _SPLIT_WORD.search(part):
-            return match[1]
-    return "train"
+    """A shard belongs to the split in its name, or to the one that is its folder's, or to train."""
+    folder, name = file.location.lower().split("/")[-2:]
+    match = _SPLIT_WORD.search(name) or _SPLIT_WORD.fullmatch(folder)
+    return match[1] if match else "train"
 
 
 def _label_space_of(files: list[ShardFile]) -> LabelSpace | None:

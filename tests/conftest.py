@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,7 +29,6 @@ def command():
 @pytest.fixture(scope="session")
 def program():
     """The path of a system program. Without it a test skips, or fails where `.ci/run` runs."""
-    import shutil
 
     def find(*names):
         if path := next(filter(None, map(shutil.which, names)), None):
@@ -55,3 +55,19 @@ def streets(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("streets")
     return timdata.sample_data(folder, frames=24, size=(512, 256), workers=1)
+
+
+@pytest.fixture(scope="session")
+def toy_build(tmp_path_factory):
+    """A build of 250, 10 and 20 tiny label maps. To change it, use `toy_copy`."""
+    import timdata
+    from tests.toy import Toy
+
+    folder = tmp_path_factory.mktemp("toy")
+    timdata.run_build(Toy(), folder, workers=1)
+    return folder
+
+
+@pytest.fixture
+def toy_copy(toy_build, tmp_path):
+    return shutil.copytree(toy_build, tmp_path / "build")

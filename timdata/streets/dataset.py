@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from builders.base import unit_random
 from shards.console import progress
@@ -23,6 +23,7 @@ VERSION = 1
 """Rises whenever the same options would give other frames."""
 VAL_EVERY = 6
 SUPERSAMPLING = 2
+MIN_SIDE, MAX_SIDE = 32, 4096
 CITIES = {
     "train": (
         "ahornau", "birkfurt", "dornwalde", "eschenried", "farnstedt", "ginsterbach",
@@ -43,6 +44,13 @@ class Options(Settings):
     frames: int = Field(ge=1, le=1_000_000)
     size: Size
     seed: int
+
+    @field_validator("size")
+    @classmethod
+    def _drawable(cls, size: Size) -> Size:
+        if not all(MIN_SIDE <= side <= MAX_SIDE for side in size):
+            raise ValueError(f"each side takes {MIN_SIDE} to {MAX_SIDE} pixels")
+        return size
 
 
 def sample_data(
