@@ -39,6 +39,8 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """Create `folder`, and keep other commands from writing to it meanwhile."""
     from filelock import FileLock, Timeout
 
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a folder to write to.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / LOCK).acquire(blocking=False)

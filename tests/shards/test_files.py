@@ -22,3 +22,9 @@ def test_a_missing_input_is_not_blamed_on_the_output(tmp_path):
 def test_a_second_writer_is_refused(tmp_path):
     with sole_writer(tmp_path), pytest.raises(InputError, match="another"), sole_writer(tmp_path):
         pass
+
+
+def test_a_file_is_no_output_folder(tmp_path):
+    (tmp_path / "a").touch()
+    with pytest.raises(InputError, match="is a file"), sole_writer(tmp_path / "a"):
+        pass

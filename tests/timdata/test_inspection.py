@@ -177,3 +177,10 @@ def test_the_page_in_a_browser(hostile, tmp_path, program):
     assert [url for url in requests if not url.startswith("data:")] == [
         (tmp_path / "a.html").as_uri()
     ]
+
+
+def test_a_narrow_terminal_loses_no_column(toy_build, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "44")
+    terminal.show(inspect(toy_build, workers=1))
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["samples", "250", "10", "20"] in rows

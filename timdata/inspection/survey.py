@@ -26,7 +26,7 @@ SAMPLES_MEASURED = 1000
 MIN_SHARDS_READ = 8
 COMMONEST = 12
 MASK_PERCENT_BINS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
-WORD_BINS = (2, 4, 6, 8, 10, 12, 14, 16, 20, 30)
+WORD_BINS = range(3, 34, 3)
 
 _WORD = re.compile(r"\w+(?:['-]\w+)*")
 

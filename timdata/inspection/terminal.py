@@ -20,11 +20,12 @@ def show(report: Report | SampleReport) -> None:
     for line in headlines(report):
         print(_plain(line))
     console = Console(markup=False, highlight=False, emoji=False)
+    roomy = console.width >= 80  # else rich would crop columns to keep the widths below
     for table in tables(report):
         grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        grid.add_column(table.title, min_width=23, overflow="fold")
+        grid.add_column(table.title, min_width=23 * roomy, overflow="fold")
         for column in table.columns:
-            grid.add_column(column, justify="right", min_width=12, overflow="fold")
+            grid.add_column(column, justify="right", min_width=12 * roomy, overflow="fold")
         for label, cells in table.rows:
             grid.add_row(_plain(label), *cells)
         console.print("", grid)
