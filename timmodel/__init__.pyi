@@ -1,0 +1,9 @@
+from .counting import info as info
+from .editing import InputError as InputError
+from .editing import edit as edit
+from .editor import Edit as Edit
+from .editor import Editor as Editor
+from .scoring import evaluate as evaluate
+from .scoring import run_table as run_table
+from .scoring import search as search
+from .training.edits import train as train

@@ -1,0 +1,32 @@
+"""`timmodel edit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import timmodel
+from timmodel.cli.options import Device, RunFolder
+
+app = typer.Typer()
+
+
+@app.command()
+def edit(
+    run: RunFolder,
+    image: Annotated[
+        Path, typer.Argument(help="A label map or picture, as the run was trained on.")
+    ],
+    instructions: Annotated[list[str], typer.Argument(help="Each in quotes; applied in order.")],
+    out: Annotated[Path, typer.Option(help="The edited image.")],
+    seed: Annotated[int | None, typer.Option(help="Vary where an object is added.")] = None,
+    device: Device = None,
+) -> None:
+    """Edit an image. The result has the input's size and form."""
+    if len(instructions) > 1 and not any(" " in text.strip() for text in instructions):
+        instructions = [" ".join(instructions)]  # one instruction, typed without quotes
+    edits = timmodel.edit(run, image, instructions, out, seed=seed, device=device)
+    for text, done in zip(instructions, edits, strict=True):
+        if not done.changed:
+            print(f'"{text}" changed nothing: the model found nothing in the image that it names.')
+    print(f"Wrote {out}")

@@ -1,0 +1,71 @@
+"""`timmodel train` and `timmodel info`."""
+
+import json
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import timmodel
+from timmodel.cli.options import Changes, Json, Minutes, Out, Overwrite, Preset, Shards, Steps
+
+if TYPE_CHECKING:
+    from timmodel.training.edits import Trained
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    shards: Shards,
+    out: Out = None,
+    preset: Preset = None,
+    steps: Steps = None,
+    minutes: Minutes = None,
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train an editor. Repeat the command to resume it."""
+    started = time.monotonic()
+    from shards.settings import assignments
+
+    report(
+        timmodel.train(
+            shards,
+            out,
+            preset=preset,
+            steps=steps,
+            minutes=minutes,
+            settings=assignments(changes or []),
+            overwrite=overwrite,
+            started=started,
+        )
+    )
+
+
+def report(trained: "Trained") -> None:
+    print(f"{trained.steps:,} steps in {trained.seconds:.0f} s; the run is in {trained.folder}")
+    for name, score in trained.validation.items():
+        print(f"  val {name:<20} {score:.3f}")
+
+
+@app.command()
+def info(
+    run: Annotated[Path | None, typer.Argument(help="A run folder.")] = None,
+    preset: Annotated[str | None, typer.Option(help="tiny, fast or paper.")] = None,
+    changes: Changes = None,
+    as_json: Json = False,
+) -> None:
+    """Count the parameters and multiply-adds of a run or a preset."""
+    from shards.settings import assignments
+
+    counts = timmodel.info(run, preset=preset, settings=assignments(changes or []))
+    if as_json:
+        print(json.dumps(counts, indent=1))
+        return
+    title = "{} at {}x{}".format(counts.pop("preset"), *counts.pop("size"))
+    print(f"{title:<20}{'parameters':>12}{'multiply-adds':>16}")
+    for name, part in counts.items():
+        name = "  of it, operator" if name == "operator" else name
+        print(f"{name:<20}{part['params'] / 1e6:>11.2f}M{part['macs'] / 1e9:>15.3f}B")

@@ -1,0 +1,42 @@
+"""Label ids from a colour map. Where classes share a colour, it means the lowest of their ids."""
+
+import cv2
+import numpy as np
+
+from shards.errors import InputError
+from shards.labels import LabelSpace
+
+JPEG_TOLERANCE = 24
+"""How far, in RGB units, compression moves the colour inside a region."""
+MIN_RECOGNISED = 0.6
+"""A JPEG with a smaller share of pixels near a class's colour is not a colour map."""
+
+
+def ids_from_colours(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object) -> np.ndarray:
+    packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    present = np.zeros(1 << 24, bool)
+    present[packed] = True
+    codes = np.flatnonzero(present)
+    colours = np.stack([codes >> 16, codes >> 8 & 255, codes & 255], 1).astype(np.float32)
+    palette = space.palette.astype(np.float32)
+    squares = (colours**2).sum(1)[:, None] - 2 * colours @ palette.T + (palette**2).sum(1)
+    nearest, near = np.zeros(1 << 24, np.uint8), present
+    nearest[codes] = squares.argmin(1)
+    near[codes] = squares.min(1) <= (JPEG_TOLERANCE**2 if lossy else 0)
+    ids, sure = nearest[packed], near[packed]
+    if lossy:  # the blend along a border can look like a third class, but only in a thin line
+        square = np.ones((3, 3), np.uint8)
+        inside = cv2.erode(ids, square) == cv2.dilate(ids, square)
+        sure &= cv2.dilate(inside.view(np.uint8), square) > 0
+    if sure.all():
+        return ids
+    if not lossy or sure.mean() < MIN_RECOGNISED:
+        y, x = np.unravel_index((~near[packed]).argmax(), sure.shape)
+        raise InputError(
+            f"{origin} has the colour {tuple(rgb[y, x].tolist())} at ({x}, {y}), which is no "
+            f"{space.name} class. Give a label map, scaled only by nearest neighbour."
+        )
+    _, source = cv2.distanceTransformWithLabels(
+        (~sure).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return ids[sure][source - 1]

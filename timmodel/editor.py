@@ -1,0 +1,182 @@
+"""Apply instructions with a trained run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from tokenizers import Encoding, Tokenizer
+from torch import Tensor
+
+from shards.errors import InputError
+from shards.images import resize
+from shards.reader import ShardSet
+from timmodel.devices import autocast, pick_device, pick_precision
+from timmodel.graphs import Graphed
+from timmodel.nets.interface import Edited, Hints
+from timmodel.nets.network import EditNetwork
+from timmodel.pretrained import described_bert
+from timmodel.runs import EditRunInfo, Run
+from timmodel.tokens import MAX_TOKENS, padded, tokenise
+
+BATCH = 32
+BATCH_PIXELS = 2**22
+"""Large images go fewer at a time."""
+
+Forward = Callable[[dict[str, Tensor]], tuple[Tensor, Edited]]
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """An edited image, and what the model attended to. What a method lacks is None."""
+
+    image: np.ndarray
+    """Of the input's size and kind."""
+    changed: bool
+    words: list[str]
+    mask: np.ndarray | None
+    """(h, w) in 0..1: the mask of equation 5."""
+    where_attention: np.ndarray | None
+    how_attention: np.ndarray | None
+    routes: np.ndarray | None
+    """(layers, blocks): each block's probability."""
+
+
+class Editor:
+    """A run, loaded once. Images are uint8 arrays: (H, W) label ids or (H, W, 3) RGB."""
+
+    def __init__(self, run: Path | str, device: str | None = None) -> None:
+        folder = Run(run)
+        info = folder.info(EditRunInfo)
+        bert, tokenizer = described_bert(folder.text)
+        network = EditNetwork(info.config.model, info.data.label_space, bert)
+        folder.load_weights(network)
+        self._set_up(network.to(pick_device(device)).eval(), tokenizer, info)
+        self._graphs = {} if self.device.type == "cuda" else None
+
+    @classmethod
+    def around(cls, network: EditNetwork, tokenizer: Tokenizer, info: EditRunInfo) -> Self:
+        """An editor over a network that is still being trained."""
+        editor = cls.__new__(cls)
+        editor._set_up(network, tokenizer, info)
+        return editor
+
+    def _set_up(self, network: EditNetwork, tokenizer: Tokenizer, info: EditRunInfo) -> None:
+        self.network, self.config, self._tokenizer = network, info.config, tokenizer
+        self.label_space, self.size, self._tokens = (
+            info.data.label_space,
+            info.data.size,
+            info.data.tokens,
+        )
+        self.device = next(network.parameters()).device
+        self._precision = pick_precision(self.device)
+        self._graphs: dict[torch.Size, Forward] | None = None
+
+    def check_kind(self, shards: ShardSet) -> None:
+        if shards.label_space != self.label_space:
+            ours, theirs = (
+                f"{s.name} label maps" if s else "RGB images"
+                for s in (self.label_space, shards.label_space)
+            )
+            raise InputError(f"the run edits {ours}, but {shards.name} holds {theirs}")
+
+    def apply(
+        self, images: Sequence[np.ndarray], instructions: Sequence[str], seed: int | None = None
+    ) -> list[Edit]:
+        """One edit for each pair. An addition takes its likeliest place, or with a seed another."""
+        if isinstance(instructions, str) or len(images) != len(instructions):
+            raise InputError("give a list of images, and a list of as many instructions")
+        encodings = [tokenise(self._tokenizer, text) for text in instructions]
+        if (longest := max(map(len, encodings), default=0)) > MAX_TOKENS:
+            raise InputError(f"the instruction has {longest} tokens; the limit is {MAX_TOKENS}")
+        by_shape = defaultdict(list)
+        for number, image in enumerate(images):
+            self._check(image)
+            by_shape[image.shape].append(number)
+        edits: dict[int, Edit] = {}
+        for (height, width, *_), numbers in by_shape.items():
+            batch = max(1, min(BATCH, BATCH_PIXELS // (height * width)))
+            for first in range(0, len(numbers), batch):
+                chosen = numbers[first : first + batch]
+                done = self._apply(
+                    [images[n] for n in chosen], [encodings[n] for n in chosen], seed
+                )
+                edits.update(zip(chosen, done, strict=True))
+        return [edits[number] for number in range(len(images))]
+
+    @torch.no_grad()
+    def embed(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """The encoder's features, (N, C, h, w)."""
+        batch = self._stacked([resize(image, self.size) for image in images])
+        with autocast(self.device, self._precision):
+            return self.network.encoder(batch.to(self.device)).features.float().cpu().numpy()
+
+    def _check(self, image: np.ndarray) -> None:
+        shape = "(H, W)" if self.label_space else "(H, W, 3)"
+        fits = image.ndim == 2 if self.label_space else image.shape[2:] == (3,)
+        if image.dtype != np.uint8 or not fits or not image.size:
+            raise InputError(
+                f"this run edits {shape} uint8 arrays, not {image.shape} {image.dtype}"
+            )
+        if self.label_space:
+            self.label_space.check(image, "the image")
+
+    @torch.no_grad()
+    def _apply(
+        self, images: list[np.ndarray], encodings: list[Encoding], seed: int | None
+    ) -> list[Edit]:
+        if self.network.training:
+            self.network.eval()
+        longest = max(self._tokens, *map(len, encodings))
+        cells = self.size[0] * self.size[1] // 16
+        noise = (
+            np.zeros(cells) if seed is None else np.random.default_rng(abs(seed)).gumbel(size=cells)
+        )
+        inputs = {
+            "source": self._stacked([resize(image, self.size) for image in images]),
+            "tokens": torch.from_numpy(padded(encodings, longest + -longest % 8)),
+            "noise": torch.from_numpy(noise).float()[None],
+        }
+        drawn, edited = self._runner(inputs["tokens"].shape)(inputs)
+        sources = self._stacked(images).to(self.device)
+        results = self.network.decoder.compose(drawn, edited, sources).cpu().numpy()
+        mask = None if edited.mask_logits is None else edited.mask_logits[:, 0].sigmoid()
+        masks, wheres, hows, routes = (
+            [None] * len(images) if x is None else x.float().cpu().numpy()
+            for x in (mask, edited.where_attention, edited.how_attention, edited.routes)
+        )
+        return [
+            Edit(
+                result,
+                not np.array_equal(result, image),
+                encoding.tokens[1:-1],
+                mask,
+                *(None if x is None else x[1 : len(encoding) - 1] for x in (where, how)),
+                route,
+            )
+            for image, result, encoding, mask, where, how, route in zip(
+                images, results, encodings, masks, wheres, hows, routes, strict=True
+            )
+        ]
+
+    def _runner(self, shape: torch.Size) -> Forward:
+        """On a GPU, a shape of batch that recurs is replayed as a graph."""
+        if self._graphs is None:
+            return self._forward
+        if shape not in self._graphs and len(self._graphs) < 8:
+            self._graphs[shape] = Graphed(self._forward, self.device)
+        return self._graphs.get(shape, self._forward)
+
+    def _forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, Edited]:
+        source, tokens, noise = (
+            inputs[name].to(self.device) for name in ("source", "tokens", "noise")
+        )
+        with autocast(self.device, self._precision):
+            return self.network(source, self.network.text(tokens), Hints(noise=noise))
+
+    @staticmethod
+    def _stacked(images: Sequence[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.stack(images))

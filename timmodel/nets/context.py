@@ -1,0 +1,54 @@
+"""Attention over the map and the words together, so that "the nearest car" can compare cars."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from timmodel.nets.layers import ChannelNorm, coordinates, mlp, per_channel
+from timmodel.nets.text import Words
+
+OCTAVES = 4
+
+
+class AttentionLayer(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.heads = max(2, channels // 64)
+        self.qkv = nn.Linear(channels, 3 * channels)
+        self.merge = nn.Linear(channels, channels)
+        self.mlp = mlp(channels, 3 * channels, channels)
+
+    def forward(self, tokens: Tensor, visible: Tensor) -> Tensor:
+        width = tokens.shape[-1:]
+        qkv = self.qkv(F.layer_norm(tokens, width)).unflatten(2, (3, self.heads, -1))
+        query, key, value = (part.transpose(1, 2) for part in qkv.unbind(2))
+        mixed = F.scaled_dot_product_attention(query, key, value, visible[:, None, None])
+        tokens = tokens + self.merge(mixed.transpose(1, 2).flatten(2))
+        return tokens + self.mlp(F.layer_norm(tokens, width))
+
+
+class Context(nn.Module):
+    """The v of equation 5: features that know where they are, and what the instruction asks."""
+
+    def __init__(self, channels: int, word_width: int, text_width: int, layers: int) -> None:
+        super().__init__()
+        self.place = nn.Linear(4 * OCTAVES, channels)
+        self.film = nn.Linear(text_width, 2 * channels)
+        self.word = nn.Linear(word_width, channels)
+        self.layers = nn.ModuleList(AttentionLayer(channels) for _ in range(layers))
+        self.norm = ChannelNorm()
+
+    def forward(self, features: Tensor, words: Words, text: Tensor) -> Tensor:
+        speeds = math.pi / 2 * 2 ** torch.arange(OCTAVES, device=features.device)
+        angles = (coordinates(features)[..., None] * speeds).flatten(2)
+        place = self.place(torch.cat([angles.sin(), angles.cos()], -1)).movedim(-1, 0)
+        scale, shift = per_channel(self.film(text)).chunk(2, 1)
+        cells = ((features + place) * (1 + scale) + shift).movedim(1, -1).flatten(1, 2)
+        count = cells.shape[1]
+        tokens = torch.cat([cells, self.word(words.features)], 1)
+        visible = F.pad(words.present, (count, 0), value=True)
+        for layer in self.layers:
+            tokens = layer(tokens, visible)
+        return self.norm(tokens[:, :count].unflatten(1, features.shape[2:]).movedim(-1, 1))

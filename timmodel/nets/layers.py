@@ -1,0 +1,71 @@
+"""Small layers that several networks use."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+EPSILON = 1e-5
+
+
+def conv3(inputs: int, outputs: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, padding=1)
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def per_channel(vector: Tensor) -> Tensor:
+    """(B, C), ready to broadcast over a feature map."""
+    return vector[:, :, None, None]
+
+
+def standardise(x: Tensor, over: tuple[int, ...] = (2, 3)) -> Tensor:
+    """Zero mean and unit variance. Unlike `F.instance_norm`, it keeps a map channels-last."""
+    centred = x.float() - x.float().mean(over, keepdim=True)
+    return (centred * (centred.square().mean(over, keepdim=True) + EPSILON).rsqrt()).to(x.dtype)
+
+
+def centres(count: int, device: torch.device) -> Tensor:
+    """The positions of `count` pixel centres."""
+    return (2 * torch.arange(count, device=device) + 1) / count - 1
+
+
+def coordinates(like: Tensor) -> Tensor:
+    """(h, w, 2): x and y of each cell of a feature map."""
+    rows, columns = (centres(count, like.device) for count in like.shape[-2:])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+
+
+class InstanceNorm(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return standardise(x)
+
+
+class ChannelNorm(nn.Module):
+    """Layer norm of each cell alone, so that an edit in one place leaves the others as they are."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
+
+
+class Residual(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+def paper_block(channels: int) -> Residual:
+    return Residual(
+        conv3(channels, channels),
+        InstanceNorm(),
+        nn.ReLU(),
+        conv3(channels, channels),
+        InstanceNorm(),
+    )
+
+
+def painter_block(channels: int) -> Residual:
+    return Residual(ChannelNorm(), conv3(channels, channels), nn.ReLU(), conv3(channels, channels))

@@ -1,0 +1,53 @@
+"""An editing network: encoder, text encoder, method and decoder, as its config names them."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from shards.labels import LabelSpace
+from timmodel.config import ModelConfig
+from timmodel.nets.autoencoder import Encoder, Generator
+from timmodel.nets.baselines import DmGan, Geneva, TaGan, TirgGan, Unedited
+from timmodel.nets.interface import Edited, Hints
+from timmodel.nets.painters import LabelPainter, RgbPainter
+from timmodel.nets.patches import PatchEncoder
+from timmodel.nets.text import WordEncoder, Words
+from timmodel.nets.tim_gan import TimGan
+
+METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
+    "tim-gan": TimGan,
+    "tirg-gan": TirgGan,
+    "geneva": Geneva,
+    "ta-gan": TaGan,
+    "dm-gan": DmGan,
+    "autoencoder": Unedited,
+}
+"""A method takes the config and the word width. It maps (features, Words, Hints) to Edited."""
+
+
+class EditNetwork(nn.Module):
+    encoder: Encoder | PatchEncoder
+    decoder: Generator | LabelPainter | RgbPainter
+
+    def __init__(self, config: ModelConfig, space: LabelSpace | None, bert: nn.Module) -> None:
+        super().__init__()
+        channels, blocks = config.channels, config.painter_blocks
+        if config.backbone == "autoencoder":
+            self.encoder, self.decoder = Encoder(channels, space), Generator(channels, space)
+        else:
+            self.encoder = PatchEncoder(channels, space)
+            self.decoder = (
+                LabelPainter(channels, blocks, len(space))
+                if space
+                else RgbPainter(channels, blocks)
+            )
+        self.text = WordEncoder(bert, config.word_dropout)
+        self.method = METHODS[config.method](config, self.text.width)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, source: Tensor, words: Words, hints: Hints) -> tuple[Tensor, Edited]:
+        """What the decoder drew, which its `compose` turns into images, and what the method did."""
+        encoded = self.encoder(source)
+        edited = self.method(encoded.features, words, hints)
+        return self.decoder(edited, encoded), edited

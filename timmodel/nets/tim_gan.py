@@ -1,0 +1,58 @@
+"""The text operator of equation 2: edit the features `how` the text says, `where` it says."""
+
+import torch
+from torch import Tensor, nn
+
+from timmodel.config import ModelConfig
+from timmodel.nets.context import Context
+from timmodel.nets.fusion import FUSIONS
+from timmodel.nets.how import How
+from timmodel.nets.interface import Edited, Hints
+from timmodel.nets.layers import paper_block
+from timmodel.nets.placement import Placer
+from timmodel.nets.text import AttentionHead, Words
+from timmodel.nets.where import ConvolutionView, Where
+
+
+class TimGan(nn.Module):
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
+        super().__init__()
+        channels, width, layers = config.channels, config.text_width, config.how_layers
+        self.config = config
+        self.where_text = AttentionHead(word_width, channels, width)
+        self.how_text = AttentionHead(word_width, channels, width)
+        if config.context_layers:
+            self.context = Context(channels, word_width, width, config.context_layers)
+            self.placer = Placer(channels, width)
+            self.where = Where(channels, width)
+        else:
+            self.view = ConvolutionView(channels)
+            self.where = Where(channels, width, paper_block(channels), paper_block(channels))
+        match config.operator:
+            case "routing" | "sharing" | "softmax" as strategy:
+                self.how: nn.Module = How(strategy, channels, width, layers, config.how_blocks)
+            case fusion:
+                self.how = FUSIONS[fusion](channels, width, layers)
+
+    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+        where_text, where_attention = self.where_text(words, features)
+        how_text, how_attention = self.how_text(words, features)
+        if not self.config.text_adaptive:
+            how_text, how_attention = torch.ones_like(how_text), None
+        if self.config.context_layers:
+            view = self.context(features, words, where_text)
+            view, placement = self.placer(view, how_text, hints.boxes, hints.noise)
+            changed, routes = self.how(view, how_text)
+        else:
+            view, placement = self.view(features), None
+            changed, routes = self.how(features, how_text)
+        if not self.config.spatial_mask:
+            return Edited(changed, None, None, how_attention, routes, placement)
+
+        logits = self.where(view, where_text)
+        mask = logits.sigmoid()
+        if hints.mask is not None and hints.use_mask is not None:
+            mask = torch.where(hints.use_mask[:, None, None, None], hints.mask, mask)
+        mask = mask.to(features.dtype)
+        edited = (1 - mask) * features + mask * changed
+        return Edited(edited, logits, where_attention, how_attention, routes, placement)

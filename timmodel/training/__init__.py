@@ -1,0 +1,1 @@
+"""Training. `loop.py` is the one loop; `edits.py` gives it an editing network to train."""

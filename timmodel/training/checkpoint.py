@@ -1,0 +1,76 @@
+"""Save and restore all that a run needs to go on as if it had never stopped."""
+
+from dataclasses import asdict, dataclass
+
+import torch
+from torch import nn
+
+from shards.errors import InputError
+from timmodel.runs import Run, load_tensors, save_tensors
+from timmodel.training.step import Step
+
+
+@dataclass
+class Position:
+    stage: int = 0
+    step: int = 0
+    """Within the stage."""
+    progress: float = 0
+    """Of the stage, from 0 to 1."""
+    total_steps: int = 0
+    seconds: float = 0
+
+
+def save_checkpoint(run: Run, model: nn.Module, position: Position, step: Step | None) -> None:
+    """`step` holds the state of a stage in progress; between stages the model is all there is."""
+    weights = model.state_dict()
+    if not torch.stack([weight.isfinite().all() for weight in weights.values()]).all():
+        raise diverged(run, position)
+    state = {f"model.{name}": weight for name, weight in weights.items()}
+    notes = {"position": asdict(position), "scaler": step.scaler.state_dict() if step else {}}
+    if step:
+        shared = {weight.data_ptr() for weight in weights.values()}
+        own = step.objective.state_dict().items()
+        state |= {
+            f"objective.{name}": value for name, value in own if value.data_ptr() not in shared
+        }
+        for number, optimiser in enumerate(step.optimisers):
+            for index, values in optimiser.state_dict()["state"].items():
+                state |= {f"optimiser.{number}.{index}.{name}": v for name, v in values.items()}
+    save_tensors(run.weights, weights, {"steps": position.total_steps})
+    save_tensors(run.state, state, notes)
+
+
+class Checkpoint:
+    def __init__(self, run: Run) -> None:
+        self._tensors, self._notes = load_tensors(run.state)
+        self.position = Position(**self._notes["position"])
+
+    def restore_model(self, model: nn.Module) -> None:
+        model.load_state_dict(self._under("model."))
+
+    def restore_step(self, step: Step) -> None:
+        step.objective.load_state_dict(self._under("objective."), strict=False)
+        if self._notes["scaler"]:
+            step.scaler.load_state_dict(self._notes["scaler"])
+        for number, optimiser in enumerate(step.optimisers):
+            weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+            for key, value in self._under(f"optimiser.{number}.").items():
+                index, name = key.split(".")
+                weight = weights[int(index)]
+                # Fused Adam pairs numbers by their place in memory, so the layouts must agree.
+                like = weight if value.shape == weight.shape else value
+                optimiser.state[weight][name] = torch.empty_like(like, device=weight.device).copy_(
+                    value
+                )
+
+    def _under(self, prefix: str) -> dict[str, torch.Tensor]:
+        return {k.removeprefix(prefix): v for k, v in self._tensors.items() if k.startswith(prefix)}
+
+
+def diverged(run: Run, position: Position) -> InputError:
+    kept = "Its last good checkpoint is intact" if run.state.exists() else "It has no checkpoint"
+    return InputError(
+        f"training in {run.folder} stopped at step {position.total_steps}: the loss is not finite. "
+        f"{kept}. Try a lower --set train.rate."
+    )

@@ -1,0 +1,99 @@
+"""One optimiser step. Precision, compilation and CUDA graphs are applied here, from outside."""
+
+from collections import deque
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from timmodel.config import RuntimeConfig, TrainConfig
+from timmodel.devices import autocast, pick_device, pick_precision
+from timmodel.graphs import Graphed
+from timmodel.training.augment import Batch
+from timmodel.training.loader import Arrays
+from timmodel.training.objective import Objective
+from timmodel.training.optimisers import make_optimisers
+
+WARM_UP, COOL_DOWN = 0.02, 0.7
+"""The shares of an annealed stage over which the learning rate rises, and falls to zero."""
+STEPS_AHEAD = 3
+"""How far the host may run ahead of a GPU."""
+
+
+class Step:
+    def __init__(self, objective: Objective, config: TrainConfig, runtime: RuntimeConfig) -> None:
+        self.device = device = pick_device(runtime.device)
+        self.objective = objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._config, self._precision = config, pick_precision(device, runtime.precision)
+        objective.requires_grad_(False)
+        for part, share in objective.trained():
+            part.requires_grad_(share > 0)
+        objective.train()
+        self.optimisers = make_optimisers(objective.trained(), config, self._precision)
+        self.scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
+        on_gpu = device.type == "cuda"
+        compiled = on_gpu if runtime.compile is None else runtime.compile
+        self._losses = torch.compile(objective, dynamic=False) if compiled else objective
+        self._run: Callable[[Batch], None] = self._learn
+        self._finished: deque[torch.cuda.Event] = deque()
+        self._generator = torch.default_generator
+        if on_gpu:
+            torch.cuda.set_device(device)
+            torch.backends.cudnn.benchmark = True
+            self._generator = torch.cuda.default_generators[device.index]
+            if runtime.cuda_graph:
+                self._run = Graphed(self._learn, device)
+        self._totals: dict[str, Tensor] = {}
+        self._count = 0
+
+    def __call__(self, arrays: Arrays, progress: float, seed: int) -> None:
+        """Learn from one batch. Its randomness comes from `seed` alone, so a resume repeats it."""
+        self._generator.manual_seed(seed)
+        batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        batch["progress"] = torch.tensor(progress, dtype=torch.float32)
+        self._count += 1
+        if self.device.type != "cuda":
+            self._run(batch)
+            return
+        self._run({name: value.pin_memory() for name, value in batch.items()})
+        self._finished.append(torch.cuda.current_stream().record_event())
+        if len(self._finished) > STEPS_AHEAD:
+            self._finished.popleft().synchronize()
+
+    def mean_losses(self) -> dict[str, float]:
+        """Since the last call. This waits for the device."""
+        means = {
+            name: total.item() / self._count for name, total in self._totals.items() if self._count
+        }
+        for total in self._totals.values():
+            total.zero_()
+        self._count = 0
+        return means
+
+    def _learn(self, batch: Batch) -> None:
+        batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
+        with autocast(self.device, self._precision):
+            losses = self._losses(*self.objective.prepare(batch))
+        self.objective.zero_grad()
+        self.scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()).backward()
+        rate = self._rate(batch["progress"])
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                torch.mul(rate, group["peak"], out=group["lr"])
+        self._step_optimisers()
+        for name, loss in losses.items():
+            if name not in self._totals:
+                self._totals[name] = torch.zeros((), device=self.device)
+            self._totals[name] += loss.detach()
+
+    def _step_optimisers(self) -> None:
+        adam, *others = self.optimisers
+        self.scaler.step(adam)
+        for optimiser in others:
+            optimiser.step()  # Muon's update does not depend on the gradient's scale
+        self.scaler.update()
+
+    def _rate(self, progress: Tensor) -> Tensor:
+        if self._config.schedule == "constant":
+            return torch.ones_like(progress)
+        return torch.minimum(0.05 + progress / WARM_UP, (1 - progress) / COOL_DOWN).clamp(0, 1)
