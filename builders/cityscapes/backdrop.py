@@ -9,16 +9,20 @@ vanishing point, so below the horizon a step along such a ray counts for little.
 import cv2
 import numpy as np
 
-from builders.cityscapes.classes import BACKDROP, FLAT, ROAD
+from builders.cityscapes.classes import BACKDROP, BUILDING, FLAT, ROAD, SKY, VEGETATION, among
 from builders.cityscapes.ground import Ground
 from builders.cityscapes.scene import Scene, Thing, Window, window
 from builders.cityscapes.things import NEIGHBOURS
 
+TALL = among(BUILDING, VEGETATION, SKY)
+"""These claim as one, because the edges between them are not straight."""
 REACH = 0.5
 """How far around the hole the backdrop is sought, in object heights."""
 MAX_DONORS, MAX_GRID_POINTS = 200, 800
 ALONG_RAY, ALONG_UPRIGHT = 0.25, 0.7
 """What a step counts for, against one across."""
+CLAIM = 2**15
+"""A claim outweighs any nearness."""
 ROAD_END_M = 90
 """Where a road that runs on behind the object is taken to end."""
 
@@ -35,15 +39,15 @@ def backdrop(scene: Scene, thing: Thing, at: Window, ring: np.ndarray) -> np.nda
     around, touching = np.argwhere(ring)[:, ::-1], scene.labels[at][ring]
     road_end = _road_end(scene, thing)
     for score, label in zip(scores, present, strict=True):
-        groups = [around[touching == label]]
+        groups = [around[TALL[touching] if TALL[label] else touching == label]]
         if road_end and label == ROAD:
             groups = [np.concatenate([groups[0], [road_end - corner]])]
-        elif road_end:  # the two sides of a street do not join across it
+        elif road_end and not TALL[label]:  # the two sides of a street do not join across it
             on_left = groups[0][:, 0] < road_end[0] - corner[0]
             groups = [groups[0][on_left], groups[0][~on_left]]
         for group in groups:
             if len(group) > 1:
-                score += hull(group, ring.shape)
+                score[hull(group, ring.shape)] |= CLAIM
     return present[np.argmax(scores, axis=0)]
 
 
@@ -85,7 +89,7 @@ def _nearness(
     members: np.ndarray,
     present: np.ndarray,
 ) -> list[np.ndarray]:
-    """For each class, a map from 0 to 1. It is smooth, so a coarse grid is enough."""
+    """For each class, a map from 0 to `CLAIM`. It is smooth, so a coarse grid is enough."""
     height, width = shape
     step = max(1.0, (width * height / MAX_GRID_POINTS) ** 0.5)
     across, down = max(round(width / step), 1), max(round(height / step), 1)
@@ -105,5 +109,6 @@ def _nearness(
     weights = np.square(np.square(weights))
     scores = np.stack([weights[member].sum(axis=0) for member in members])
     scores[FLAT[present]] *= np.where(below, 1, 1e-3)
-    scores /= scores.sum(axis=0)
-    return [cv2.resize(score.reshape(down, across), (width, height)) for score in scores]
+    # Whole numbers scale to the same result on every processor, as a frozen benchmark must.
+    grids = (scores / scores.sum(axis=0) * (CLAIM - 1)).astype(np.uint16).reshape(-1, down, across)
+    return [cv2.resize(g, (width, height), interpolation=cv2.INTER_LINEAR_EXACT) for g in grids]

@@ -12,47 +12,47 @@ from builders.cityscapes.scene import Scene
 
 HOPELESS_OUTLINE = 0.35
 """An object with more of its outline hidden is of no use even to a small folder."""
+HOPELESS_HEIGHT = 0.7
+"""Likewise one under this share of the recipe's least height."""
+FAULT = 0.15
+"""Being small, oddly sized or crosswise ranks like having this much of the outline hidden."""
 HEIGHT_SPREAD = 0.08
 """A pasted object is within this share of its kind's usual height: the rest is horizon error."""
-WIDTH_RANGE = (0.6, 1.25)
-"""Of a vehicle that points along the road, relative to the width expected at its bearing."""
 
 
 def candidates(frame: str, scene: Scene, rules: BankRules) -> Iterator[Cutout]:
+    """The frame's untruncated objects that stand on the ground, each with its flaws summed up."""
+    ground = scene.ground
     for thing in scene.things.values():
-        tall = thing.box[3] - thing.box[1] >= rules.min_height * scene.ground.height
-        if thing.crowd or not (tall and thing.standing and thing.kind.surfaces):
+        height = (thing.box[3] - thing.box[1]) / ground.height
+        if thing.crowd or not (thing.standing and thing.kind.surfaces):
+            continue
+        if height < HOPELESS_HEIGHT * rules.min_height:
             continue
         edge = outline(scene, thing)
         if edge.truncated or edge.hidden > HOPELESS_OUTLINE:
             continue
-        cutout = Cutout.of(scene, thing, f"{frame}#{thing.number}")
-        if cutout.size_error <= rules.max_size_error and _points_along_road(cutout, scene):
-            usual = thing.kind.height
-            low, high = usual * (1 - HEIGHT_SPREAD), usual * (1 + HEIGHT_SPREAD)
-            height_m = min(max(cutout.height_m, low), high)
-            yield replace(cutout, height_m=height_m, hidden=max(edge.hidden, cutout.damage()))
-
-
-def _points_along_road(cutout: Cutout, scene: Scene) -> bool:
-    """A vehicle seen across a junction would block the road anywhere else."""
-    kind = cutout.kind
-    if not kind.is_vehicle:
-        return True
-    focal_length = scene.ground.focal_length
-    distance = focal_length * cutout.height_m / len(cutout.labels)
-    side = kind.length * distance / (distance + kind.length / 2)
-    expected = kind.width + side * abs(cutout.bearing) * scene.ground.width / focal_length
-    return WIDTH_RANGE[0] <= cutout.aspect * kind.height / expected <= WIDTH_RANGE[1]
+        cutout = Cutout.of(scene, thing, f"{frame}#{thing.instance}")
+        faults = (
+            height < rules.min_height,
+            cutout.size_error > rules.max_size_error,
+            not cutout.points_along_road(ground, cutout.bearing, ground.distance(thing.foot)),
+        )
+        low, high = (thing.kind.height * (1 + side * HEIGHT_SPREAD) for side in (-1, 1))
+        yield replace(
+            cutout,
+            height_m=min(max(cutout.height_m, low), high),
+            flaw=max(edge.hidden, cutout.damage()) + FAULT * sum(faults),
+        )
 
 
 class Bank:
     def __init__(self, cutouts: Iterable[Cutout], recipe: Recipe) -> None:
         rules, weights = recipe.bank, recipe.kind_weights
-        ranked = sorted((c for c in cutouts if weights.get(c.kind_name)), key=lambda c: c.hidden)
-        self.whole = sum(cutout.hidden <= rules.max_hidden_outline for cutout in ranked)
+        ranked = sorted((c for c in cutouts if weights.get(c.kind_name)), key=lambda c: c.flaw)
+        self.whole = sum(cutout.flaw <= rules.max_hidden_outline for cutout in ranked)
         kept = ranked[: max(self.whole, rules.min_cutouts)]
-        self.partly_hidden = len(kept) - self.whole
+        self.flawed = len(kept) - self.whole
         self.by_kind: dict[str, list[Cutout]] = {}
         for cutout in kept:
             self.by_kind.setdefault(cutout.kind_name, []).append(cutout)

@@ -79,10 +79,10 @@ def _quota(recipe: Recipe, split: SplitName) -> int:
 def _bank_notes(split: SplitName, bank: Bank) -> Iterator[str]:
     if not bank:
         yield f"{split} has no object fit to paste, so it only edits its frames' own."
-    elif bank.partly_hidden:
+    elif bank.flawed:
         yield (
             f"{split} has few whole objects ({bank.whole}), so it also pastes the best of its "
-            f"partly hidden ones ({bank.partly_hidden}). More frames give better edits."
+            f"partly hidden or small ones ({bank.flawed}). More frames give better edits."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,15 @@ class Kind:
     def class_name(self) -> str:
         return "rider" if RIDER in self.labels else self.name
 
+    @cached_property
+    def support(self) -> np.ndarray:
+        return among(*self.surfaces)
+
+    @property
+    def drives(self) -> bool:
+        """Whether it has to point along the road."""
+        return SIDEWALK not in self.surfaces
+
     @property
     def is_vehicle(self) -> bool:
         return CAR <= self.labels[0] <= TRAIN
@@ -53,7 +63,7 @@ _CARRIAGEWAY = {ROAD: 1.0, PARKING: 1.0}
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("person", (PERSON,), 1.72, 0.6, 0.5, {SIDEWALK: 1.0, ROAD: 0.15}),
+        Kind("person", (PERSON,), 1.72, 0.6, 0.5, {SIDEWALK: 1.0, ROAD: 0.08}),
         Kind("cyclist", (RIDER, BICYCLE), 1.78, 0.6, 1.6, {ROAD: 1.0}),
         Kind("motorcyclist", (RIDER, MOTORCYCLE), 1.68, 0.8, 1.9, {ROAD: 1.0}),
         Kind("rider", (RIDER,), 1.7, 0.6, 1.6, {}),  # one whose mount is hidden or in a crowd

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from builders.cityscapes.classes import KINDS, Kind
+from builders.cityscapes.ground import Ground
 from builders.cityscapes.scene import Scene, Thing, window
 
 VEHICLE_SOLIDITY = 0.9
 """A whole vehicle fills about this much of its convex hull, or more."""
+WIDTH_SLACK_M, WIDTH_SPREAD = 0.25, 0.12
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +23,8 @@ class Cutout:
     bearing: float
     """Where it was seen, which decides how much of its side shows."""
     donor: str = ""
-    hidden: float = 0.0
-    """The share of its outline that something covered."""
+    flaw: float = 0.0
+    """The share of its outline that something covered, and more if it is unsuitable otherwise."""
 
     @classmethod
     def of(cls, scene: Scene, thing: Thing, donor: str = "") -> "Cutout":
@@ -45,6 +47,14 @@ class Cutout:
         """1 if it is as tall as is usual for its kind, and more if it is taller or shorter."""
         return max(self.height_m / self.kind.height, self.kind.height / self.height_m)
 
+    def points_along_road(self, ground: Ground, bearing: float, distance: float) -> bool:
+        """Whether it would, at that place. One seen across a junction blocks any other road."""
+        if not self.kind.drives:
+            return True
+        expected = ground.apparent_width(self.kind, bearing, distance)
+        error = abs(self.aspect * self.kind.height - expected)
+        return error <= WIDTH_SLACK_M + WIDTH_SPREAD * expected
+
     def damage(self) -> float:
         """The share that its shape shows to be missing or cut off, whatever hid it."""
         mask = (self.labels > 0).view(np.uint8)
@@ -63,8 +73,10 @@ class Cutout:
         """Scaled with a smooth outline: stair steps would give a pasted object away."""
 
         def coverage(mask: np.ndarray) -> np.ndarray:
-            grey = mask.view(np.uint8) * np.uint8(255)
-            return cv2.resize(grey, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
+            hard = mask.view(np.uint8) * np.uint8(255)
+            grey = cv2.resize(hard, (width, height), interpolation=cv2.INTER_LINEAR_EXACT)
+            step = round(height / len(mask) + 0.3) | 1
+            return cv2.blur(grey, (step, step)) if step > 1 else grey
 
         whole = coverage(self.labels > 0)
         *rider, body = self.kind.labels

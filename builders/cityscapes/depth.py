@@ -14,7 +14,7 @@ FOREMOST = np.iinfo(np.int16).max
 
 def with_foot(thing: Thing, ground: Ground) -> Thing:
     """An object whose base is hidden stands where one of the usual height would."""
-    if thing.standing or thing.crowd:
+    if thing.standing:
         return thing
     _, top, _, bottom = thing.box
     above_camera = thing.kind.height / ground.camera_height_m - 1

@@ -27,6 +27,9 @@ from shards.sample import Sample
 SPOTS_PER_KIND = 6
 """A kind is kept for several tries, or the kinds that are easy to place would crowd it out."""
 
+PATIENCE = 3
+"""How many turns in a row an operation may miss before the frame gives up on it."""
+
 Attempt = Callable[[], Edit]
 
 
@@ -44,10 +47,12 @@ class Editor:
 
     def samples(self, quota: int, unseen_share: float) -> Iterator[Sample | Rejection]:
         """Operations take turns. One that the frame has no room for leaves its turns to others."""
-        turns = [OPS[index] for index in self.random.permutation(len(OPS))]
-        made = 0
-        while made < quota and turns:
-            op = turns.pop(0)
+        order = [OPS[index] for index in self.random.permutation(len(OPS))]
+        made: Counter[str] = Counter()
+        misses: Counter[str] = Counter()
+        while made.total() < quota and (open_ops := [op for op in order if misses[op] < PATIENCE]):
+            op = min(open_ops, key=made.__getitem__)
+            misses[op] += 1
             writer = Writer(self.random, unseen=self.random.random() < unseen_share)
             for attempt in self._attempts(op):
                 try:
@@ -57,10 +62,10 @@ class Editor:
                     yield Rejection(str(reason))
                     continue
                 yield sample
-                made += 1
-                turns.append(op)
+                made[op] += 1
+                misses[op] = 0
                 break
-        for _ in range(quota - made):
+        for _ in range(quota - made.total()):
             yield Rejection("quota not met")
 
     def _attempts(self, op: str) -> Iterator[Attempt]:

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from builders.cityscapes.cutout import Cutout
 from builders.cityscapes.outline import outline
 from builders.cityscapes.placement import Unfit, place
 from builders.cityscapes.places import Spot, strays
 from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.references import Reference, references
-from builders.cityscapes.scene import Scene, Thing
+from builders.cityscapes.scene import Scene, Thing, window
 from shards.masks import Box
 
 OPS = ("add", "remove", "pull", "push")
+MIN_NEW_PIXELS = 0.85
+"""The share of an added object that must land on another class than its own."""
 RATIO_TOLERANCE = 1.2
 """How far occlusion may take the growth of what is visible from that of the whole object."""
 
@@ -41,12 +45,19 @@ class Edit:
 def add(scene: Scene, spot: Spot, recipe: Recipe) -> Edit:
     target, thing = place(scene, spot.cutout, spot.box, recipe.placement)
     check_distinct(target, thing, recipe)
+    at = window(thing.box)
+    if np.count_nonzero(scene.labels[at] != target.labels[at]) < MIN_NEW_PIXELS * thing.area:
+        raise Unfit("merges with its like")
     return Edit("add", scene, target, None, thing, spot)
 
 
 def pasted(scene: Scene, spot: Spot, recipe: Recipe) -> Subject:
     source, thing = place(scene, spot.cutout, spot.box, recipe.placement)
     check_distinct(source, thing, recipe)
+    covered = sum(t.area for t in scene.things.values()) + thing.area
+    covered -= sum(t.area for t in source.things.values())
+    if covered > recipe.placement.max_covered_objects * thing.area:
+        raise Unfit("hides other objects")
     return Subject(source, thing, scene, spot.cutout, spot.box)
 
 

@@ -24,7 +24,7 @@ def without(scene: Scene, thing: Thing) -> Scene:
     _complete_fixtures(scene.labels[at], behind, fill)
     touched = [scene.things[n] for n in np.unique(scene.owners[at][behind]).tolist() if n]
     for other in sorted(touched, key=lambda other: other.foot):
-        _complete_thing(scene, other, (at[1].start, at[0].start), fill)
+        _complete_thing(scene, other, thing, (at[1].start, at[0].start), fill)
     return scene.painted(at, hole, fill)
 
 
@@ -50,13 +50,27 @@ def _complete_fixtures(labels: np.ndarray, behind: np.ndarray, fill: np.ndarray)
                 fill[hull(np.argwhere(touching & (parts == part))[:, ::-1], fill.shape)] = label
 
 
-def _complete_thing(scene: Scene, other: Thing, corner: tuple[int, int], fill: np.ndarray) -> None:
+def _complete_thing(
+    scene: Scene, other: Thing, hider: Thing, corner: tuple[int, int], fill: np.ndarray
+) -> None:
     """Close the bite out of an object behind, and carry it down to the ground."""
     x0, y0, x1, _ = other.box
     mask = scene.owners[window(other.box)] == other.number
     points = cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2) + np.array([x0, y0])
+    if other.kind.is_vehicle and not other.crowd:
+        points = np.concatenate([points, _other_half(scene, other, hider, points)])
     if not other.standing:
         middle, half = (x0 + x1 - 1) / 2, (x1 - x0 - 1) / 2 * BASE_WIDTH[other.kind.is_vehicle]
         base = [(round(middle + side * half), other.foot - 1) for side in (-1, 1)]
         points = np.concatenate([points, base])
     fill[hull(points - corner, fill.shape)] = other.kind.labels[-1]
+
+
+def _other_half(scene: Scene, vehicle: Thing, hider: Thing, points: np.ndarray) -> np.ndarray:
+    """A vehicle's pixels, mirrored to where its hidden end would be."""
+    ground, (x0, _, x1, _) = scene.ground, vehicle.box
+    bearing, scale = ground.bearing(vehicle.box), ground.pixels_per_metre(vehicle.foot)
+    width = ground.apparent_width(vehicle.kind, bearing, ground.distance(vehicle.foot)) * scale
+    missing = max(round(width) - (x1 - x0), 0)
+    shift = missing if ground.bearing(hider.box) > bearing else -missing
+    return np.column_stack([x0 + x1 - 1 + shift - points[:, 0], points[:, 1]])

@@ -18,7 +18,11 @@ CALIBRATED_ROWS = 1024
 GUESS_ERROR, ROAD_END_ERROR, OBJECT_ERROR = 0.04, 0.04, 0.012
 HEIGHT_SPREAD = {"car": 0.1, "person": 0.08, "cyclist": 0.1, "bus": 0.15}
 """How much objects of a kind differ in height. The other kinds vary too much to tell."""
+BORDER = 0.02
+"""An object this near the side, in picture widths, may be cut and so too low."""
 ROAD_END_M = 120
+BODY_LENGTH = 0.8
+"""The share of a vehicle's length over which it has its full width."""
 MIN_DROP = 0.004
 """What stands less than this share of the picture's height below the horizon is simply far."""
 
@@ -45,6 +49,12 @@ class Ground:
     def bearing(self, box: Box) -> float:
         """From -0.5 at the left edge to 0.5 at the right."""
         return (box[0] + box[2]) / 2 / self.width - 0.5
+
+    def apparent_width(self, kind: Kind, bearing: float, distance: float) -> float:
+        """Metres across, at its near end, of one that points along the road and shows its side."""
+        lateral = abs(bearing) * self.width / self.focal_length * distance
+        taper = distance / (distance + BODY_LENGTH * kind.length)
+        return max(kind.width, 2 * (lateral * (1 - taper) + kind.width * taper) / (1 + taper))
 
     def nearer(self, box: Box, ratio: float) -> Box:
         """The box of an object that has come straight along the road, to 1/`ratio` the distance."""
@@ -82,8 +92,9 @@ def estimated_ground(
     if len(road_rows := np.flatnonzero((labels == ROAD).any(axis=1))):
         drop = usual.foot_at(ROAD_END_M) - usual.horizon
         votes.append((road_rows[0] - drop, ROAD_END_ERROR * height))
-    for kind, (_, top, _, foot) in standing:
-        if spread := HEIGHT_SPREAD.get(kind.name):
+    for kind, (left, top, right, foot) in standing:
+        uncut = min(left, width - right) > BORDER * width
+        if uncut and (spread := HEIGHT_SPREAD.get(kind.name)):
             drop = (foot - top) * camera.height_m / kind.height
             votes.append((foot - drop, math.hypot(spread * drop, OBJECT_ERROR * height)))
     rows, errors = np.array(sorted(votes)).T

@@ -23,6 +23,9 @@ def editable(scene: Scene, recipe: Recipe) -> Iterator[tuple[Thing, tuple[str, .
             or edge.hidden > rules.max_hidden_outline_to_remove
         ):
             continue
+        width_m = (thing.box[2] - thing.box[0]) / scene.ground.pixels_per_metre(thing.foot)
+        if edge.truncated and width_m < rules.min_width_m:
+            continue
         whole = (
             thing.standing
             and not edge.truncated

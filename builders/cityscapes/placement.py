@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from builders.cityscapes.classes import Kind, among
+from builders.cityscapes.classes import BACKDROP, Kind
 from builders.cityscapes.cutout import Cutout
 from builders.cityscapes.ground import Ground
 from builders.cityscapes.recipe import PlacementRules
@@ -12,8 +12,8 @@ from shards.masks import Box
 BASE_HEIGHT_M = 0.3
 """The part of an object below this height covers ground that it stands on or over."""
 MIN_BASE_IN_VIEW = 0.6
-
-_SUPPORT: dict[Kind, np.ndarray] = {}
+WHEELBASE = (0.4, 0.8)
+"""Where the ground is looked at, in vehicle lengths from the near end."""
 
 
 class Unfit(Exception):
@@ -34,6 +34,8 @@ def place(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tupl
     if foot >= ground.height or not 0 < (x0 + x1) / 2 < ground.width:
         raise Unfit("out of view")
     _check_support(scene, kind, box, rules)
+    if kind.is_vehicle:
+        _check_far_wheels(scene, kind, box)
     mine = footprint(ground, kind, box, foot, rules.clearance_m)
     for other in scene.things.values():
         if _overlap(mine, footprint(ground, other.kind, other.box, other.foot)):
@@ -45,6 +47,8 @@ def place(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tupl
     visible = (labels > 0) & (feet <= foot)
     if np.count_nonzero(visible) < max(rules.min_visible_fraction * np.count_nonzero(whole), 1):
         raise Unfit("mostly hidden")
+    if np.count_nonzero(visible) > rules.max_area * scene.labels.size:
+        raise Unfit("fills the view")
     number = max(scene.things, default=0) + 1
     thing = Thing(number, kind.name, box, 0, foot, donor=cutout.donor).seen_as(visible, at)
     if foot - thing.box[3] > 1:
@@ -71,11 +75,27 @@ def _check_support(scene: Scene, kind: Kind, box: Box, rules: PlacementRules) ->
     far = ground.foot_at(ground.distance(foot) + kind.length / 2)
     rise = min(foot - far, BASE_HEIGHT_M * ground.pixels_per_metre(foot))
     base = window((x0, foot - max(round(rise), 1), x1, foot + 1))
-    if kind not in _SUPPORT:
-        _SUPPORT[kind] = among(*kind.surfaces)
-    borne = np.count_nonzero(_SUPPORT[kind][scene.labels[base]])
+    borne = np.count_nonzero(kind.support[scene.labels[base]])
     in_view = np.count_nonzero(scene.feet[base] <= foot + 1)
     if borne < rules.min_supported * in_view:
         raise Unfit("no support")
     if in_view < MIN_BASE_IN_VIEW * scene.feet[base].size:
         raise Unfit("mostly hidden")
+
+
+def _check_far_wheels(scene: Scene, kind: Kind, box: Box) -> None:
+    """The road has to go on under the whole length, as far as it can be seen."""
+    ground = scene.ground
+    left, near, right, _ = footprint(ground, kind, box, box[3])
+    half = min(kind.width, right - left) / 2
+    axis = right - half if left + right > 0 else left + half
+    for share in WHEELBASE:
+        distance = near + share * kind.length
+        row = int(ground.foot_at(distance))
+        for lateral in (axis - half / 2, axis + half / 2):
+            column = int(ground.width / 2 + lateral * ground.focal_length / distance)
+            if 0 <= column < ground.width and row >= 0:
+                label = scene.labels[row, column]
+                in_view = BACKDROP[label] and scene.feet[row, column] <= box[3]
+                if in_view and not kind.support[label]:
+                    raise Unfit("no support")

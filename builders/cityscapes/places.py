@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from builders.cityscapes.bank import FAULT
 from builders.cityscapes.classes import FLAT, ROAD, Kind
 from builders.cityscapes.cutout import Cutout
 from builders.cityscapes.placement import box_at
@@ -86,14 +87,17 @@ def _spot(
     surface = int(scene.labels[foot, int(column)])
     if luck >= kind.surfaces.get(surface, 0) or strays(scene, kind, column, foot, recipe):
         return None
+    scale = ground.pixels_per_metre(foot)
     start = int(random.integers(len(cutouts)))
     for index in range(start, start + min(len(cutouts), DRAWS)):
         cutout = cutouts[index % len(cutouts)]
         turn = abs(abs(cutout.bearing) - abs(bearing))
         if kind.name != "person" and turn > rules.max_bearing_change:
             continue
-        box = box_at(ground, cutout, column, foot)
-        if box[3] - box[1] <= rules.max_enlargement * len(cutout.labels):
+        sharp = cutout.height_m * scale <= rules.max_enlargement * len(cutout.labels)
+        makeshift = cutout.flaw >= FAULT  # only a small folder has one, and nothing better
+        if makeshift or (sharp and cutout.points_along_road(ground, bearing, distance)):
+            box = box_at(ground, cutout, column, foot)
             return cutout.mirrored() if cutout.bearing * bearing < 0 else cutout, box, surface
     return None
 

@@ -37,7 +37,7 @@ class BankRules(Settings):
     """A split with fewer whole objects takes its least hidden ones too."""
     full_variety: PositiveInt = 12
     """A kind with fewer cut-outs is pasted less often, in proportion."""
-    max_enlargement: Ratio = 2.5
+    max_enlargement: Ratio = 2.2
     max_bearing_change: Share = 0.12
     """How far sideways from where it was seen, or its mirror image, an object may be pasted."""
 
@@ -48,6 +48,9 @@ class PlacementRules(Settings):
     min_supported: Share = 0.92
     """Of the visible ground that the object stands on."""
     min_visible_fraction: Share = 0.75
+    max_area: Share = 0.2
+    max_covered_objects: Share = 0.3
+    """Of a pasted object that is then edited. What it hides of others cannot be predicted."""
     clearance_m: NonNegativeFloat = 0.2
     max_kerb_distance_m: PositiveFloat = 1.5
 
@@ -55,13 +58,15 @@ class PlacementRules(Settings):
 class NativeRules(Settings):
     """For edits of a frame's own objects."""
 
-    share: Share = 0.9
+    share: Share = 0.95
     """Of remove, pull and push edits, in frames that have a suitable object."""
-    max_hidden_outline_to_remove: Share = 0.45
+    max_hidden_outline_to_remove: Share = 0.35
     max_hidden_outline_to_move: Share = 0.08
     max_covering_outline: Share = 0.25
     """Along other objects and clutter, whose hidden parts a fill cannot know."""
     max_area: Share = 0.15
+    min_width_m: PositiveFloat = 0.6
+    """Of one that the picture's edge cuts. Less is a sliver that nobody would name."""
 
 
 class ReferenceRules(Settings):
@@ -72,6 +77,8 @@ class ReferenceRules(Settings):
     rival_margin: Share = 0.05
     """How far outside a named region, or behind in a sideways rank, any other must be."""
     distance_ratio: Ratio = 1.25
+    min_counted_area: Share = 0.002
+    """Of an object that "second from the left" or "next to the bus" relies on."""
     near_m: PositiveFloat = 14.0
     far_m: PositiveFloat = 22.0
     next_to_m: PositiveFloat = 1.5

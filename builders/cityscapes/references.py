@@ -3,10 +3,11 @@
 Every rule gives the same answer in the mirrored scene, with left and right swapped.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from builders.cityscapes.classes import PERSON, RIDER, Kind
+from builders.cityscapes.classes import KINDS, PERSON, RIDER, Kind
 from builders.cityscapes.ground import Ground
 from builders.cityscapes.recipe import Recipe, ReferenceRules
 from builders.cityscapes.scene import Scene, Thing
@@ -31,8 +32,8 @@ def references(scene: Scene, thing: Thing, recipe: Recipe) -> list[Reference]:
     bearing = ground.bearing(thing.box)
 
     if abs(bearing) < rules.side_margin:
-        reach = rules.side_margin + 2 * rules.rival_margin
-        central = [r for r in rivals if all(_reach(ground, r, s) > -reach for s in (-1, 1))]
+        reach = rules.side_margin + rules.rival_margin
+        central = [r for r in rivals if _gap_to_middle(ground, r) < reach]
         if not central:
             found.append(Reference("in_centre"))
         elif _is_nearest(ground, thing, central, rules):
@@ -50,17 +51,18 @@ def references(scene: Scene, thing: Thing, recipe: Recipe) -> list[Reference]:
                 forms = [form for form in forms if form != "second_nearest"]
             found += [Reference(f"{form}_on_side", side) for form in forms]
         outer = [r for r in rivals if not _is_beyond(ground, thing, r, sign, rules)]
-        if rivals and not outer:
+        if rivals and not outer and sign * bearing > -rules.side_margin:
             found.append(Reference("outermost", side))
         elif (
             len(outer) == 1 < len(rivals)
-            and _is_countable(scene, outer[0], recipe)
+            and _counts_before(scene, outer[0], thing, recipe)
             and _is_beyond(ground, outer[0], thing, sign, rules)
         ):
             found.append(Reference("second_outermost", side))
 
+    kinds = Counter(other.kind_name for other in scene.things.values())
     for anchor in scene.things.values():
-        if _is_landmark(scene, anchor, thing, recipe):
+        if kinds[anchor.kind_name] == 1 and _is_landmark(scene, anchor, thing, recipe):
             found += _by_relation(ground, thing, anchor, rivals, rules)
     return found
 
@@ -73,17 +75,18 @@ def _could_be_called(other: Kind, kind: Kind) -> bool:
 
 
 def _rivals(scene: Scene, thing: Thing) -> list[Thing]:
-    return [
-        other
-        for other in scene.things.values()
-        if other.number != thing.number and _could_be_called(other.kind, thing.kind)
-    ]
+    alike = {name for name, kind in KINDS.items() if _could_be_called(kind, thing.kind)}
+    return [t for t in scene.things.values() if t.kind_name in alike and t.number != thing.number]
 
 
 def _reach(ground: Ground, thing: Thing, sign: int) -> float:
     """How far to one side a thing is. Any member of a crowd might be at its very end."""
     spread = (thing.box[2] - thing.box[0]) / 2 / ground.width if thing.crowd else 0
     return sign * ground.bearing(thing.box) + spread
+
+
+def _gap_to_middle(ground: Ground, thing: Thing) -> float:
+    return max(thing.box[0] / ground.width - 0.5, 0.5 - thing.box[2] / ground.width)
 
 
 def _is_beyond(ground: Ground, a: Thing, b: Thing, sign: int, rules: ReferenceRules) -> bool:
@@ -114,7 +117,7 @@ def _by_distance(scene: Scene, thing: Thing, rivals: list[Thing], recipe: Recipe
         return
     if nearer and len(nearer) == len(rivals):
         yield "farthest"
-    elif len(nearer) == 1 and _is_countable(scene, nearer[0], recipe):
+    elif len(nearer) == 1 and _counts_before(scene, nearer[0], thing, recipe):
         yield "second_nearest"
     if distance >= rules.far_m and all(ground.distance(r.box[3]) < rules.near_m for r in rivals):
         yield "far"
@@ -122,7 +125,12 @@ def _by_distance(scene: Scene, thing: Thing, rivals: list[Thing], recipe: Recipe
 
 def _is_countable(scene: Scene, thing: Thing, recipe: Recipe) -> bool:
     """Whether a person would notice it, as one object."""
-    return not thing.crowd and thing.area >= recipe.min_object_area * scene.labels.size
+    return not thing.crowd and thing.area >= recipe.reference.min_counted_area * scene.labels.size
+
+
+def _counts_before(scene: Scene, first: Thing, second: Thing, recipe: Recipe) -> bool:
+    """Not everyone would count a cyclist on the way to "the second person"."""
+    return first.kind is second.kind and _is_countable(scene, first, recipe)
 
 
 def _is_landmark(scene: Scene, anchor: Thing, thing: Thing, recipe: Recipe) -> bool:

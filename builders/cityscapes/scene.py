@@ -33,6 +33,8 @@ class Thing:
     standing: bool = True
     """Whether it is seen to meet the ground."""
     crowd: bool = False
+    instance: int = 0
+    """Its id in the frame's instance map."""
     donor: str = ""
     """Where a pasted object was cut from."""
 
@@ -64,6 +66,7 @@ class Scene:
     ) -> "Scene":
         """With `labels` under `mask`, belonging to `thing` or else to the backdrop."""
         maps = self.labels.copy(), self.owners.copy(), self.feet.copy()
+        values: tuple[np.ndarray | int, ...]
         values = labels, thing.number if thing else 0, thing.foot if thing else 0
         for pixels, value in zip(maps, values, strict=True):
             np.copyto(pixels[at], value, where=mask)

@@ -34,9 +34,8 @@ def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[i
         for number, (rows, columns) in enumerate(find_objects(owners, len(made_of)), 1)
     }
     for rider in range(1, len(single) + 1):
-        if made_of[rider - 1] == (RIDER,) and (mount := _mount(rider, boxes, owners, made_of)):
-            if mount > len(single):
-                continue
+        mount = made_of[rider - 1] == (RIDER,) and _mount(rider, boxes, owners, made_of)
+        if 0 < mount <= len(single):
             part, (x0, y0, x1, y1) = boxes.pop(mount), boxes[rider]
             owners[window(part)][owners[window(part)] == mount] = rider
             boxes[rider] = min(x0, part[0]), min(y0, part[1]), max(x1, part[2]), max(y1, part[3])
@@ -47,7 +46,9 @@ def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[i
         mask = owners[window(box)] == number
         kind = KIND_OF_LABELS[made_of[number - 1]]
         area, standing = int(np.count_nonzero(mask)), _is_standing(mask, box, labels)
-        things[number] = Thing(number, kind.name, box, area, box[3], standing, number > len(single))
+        crowd = number > len(single)
+        instance = 0 if crowd else single[number - 1]
+        things[number] = Thing(number, kind.name, box, area, box[3], standing, crowd, instance)
     return owners, things
 
 
