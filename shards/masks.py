@@ -18,11 +18,11 @@ NO_BOX: Box = (0, 0, 0, 0)
 class Tolerance(Settings):
     """What may differ between two RGB images that are not aligned, without being the edit."""
 
-    shift_fraction: float = Field(0.024, gt=0, le=0.25)
+    shift_fraction: float = Field(default=0.024, gt=0, le=0.25)
     """How far a thing may move along each axis, in widths of the image."""
-    brightness_levels: int = Field(20, ge=0, le=255)
+    brightness_levels: int = Field(default=20, ge=0, le=255)
     """After the light of the two images has been matched."""
-    colour_levels: int = Field(8, ge=0, le=255)
+    colour_levels: int = Field(default=8, ge=0, le=255)
     """In each chroma channel of YCrCb."""
 
 
@@ -62,7 +62,9 @@ def _cleaned(mask: np.ndarray) -> np.ndarray:
         _, patches, stats, _ = cv2.connectedComponentsWithStats(window)
         areas = stats[1:, cv2.CC_STAT_AREA]
         kept = np.append(False, areas >= min(SPECK_FRACTION * mask.size, areas.max()))
-        window[:] = cv2.morphologyEx(window * kept.take(patches), cv2.MORPH_CLOSE, _square(1))
+        window[:] = cv2.morphologyEx(
+            window * kept.take(np.asarray(patches)), cv2.MORPH_CLOSE, _square(1)
+        )
     return mask
 
 
@@ -73,11 +75,11 @@ def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> n
     a, b = (cv2.cvtColor(x, cv2.COLOR_RGB2YCrCb) for x in (source, _relit(target, source)))
 
     def beyond(excess: np.ndarray) -> np.ndarray:
-        return ~cv2.inRange(excess, np.zeros(3), limits)
+        return cv2.bitwise_not(cv2.inRange(excess, np.zeros(3), limits))
 
     def unmatched(image: np.ndarray, other: np.ndarray) -> np.ndarray:
         low, high = cv2.erode(other, _square(reach)), cv2.dilate(other, _square(reach))
-        return beyond(cv2.subtract(image, high) | cv2.subtract(low, image))
+        return beyond(cv2.add(cv2.subtract(image, high), cv2.subtract(low, image)))
 
     seeds = unmatched(a, b) | unmatched(b, a)
     solid_seeds = cv2.morphologyEx(seeds, cv2.MORPH_OPEN, _square(1))

@@ -52,6 +52,45 @@ def build_codraw(
     return run_build(builder, out, workers=workers, overwrite=overwrite)
 
 
+def build_css(
+    root: Path | str,
+    out: Path | str | None = None,
+    *,
+    recipe: Path | str = "default",
+    workers: int | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Manifest:
+    """Read the CSS dataset from its folder or zip.
+
+    `recipe` is `default` or a TOML file. `settings`, such as `size` and `mask`, override it.
+    """
+    from builders.css import Css, Recipe
+
+    builder = Css(Path(root), _recipe(recipe, settings, default=Recipe()))
+    return run_build(builder, out, workers=workers, overwrite=overwrite)
+
+
+def build_folder(
+    root: Path | str,
+    out: Path | str | None = None,
+    *,
+    recipe: Path | str = "default",
+    workers: int | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Manifest:
+    """Read triples from a CSV or JSON Lines table, a Hugging Face dataset or the TIM-GAN layout.
+
+    `recipe` is `default` or a TOML file. `settings`, such as `size`, `aligned`, `labels` and
+    `columns={"source": NAME}`, override it.
+    """
+    from builders.folder import Folder, Recipe
+
+    builder = Folder(Path(root), _recipe(recipe, settings, default=Recipe()))
+    return run_build(builder, out, workers=workers, overwrite=overwrite)
+
+
 def build_shapes(
     out: Path | str | None = None,
     *,

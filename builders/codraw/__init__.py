@@ -7,11 +7,12 @@ from random import Random
 
 from pydantic import NonNegativeInt
 
-from builders.base import Map, Plan, Rejection, held_out, stable_hash
+from builders.base import Map, Plan, Rejection, stable_hash
 from builders.codraw import augment
 from builders.codraw.canvas import Canvas, Painter
 from builders.codraw.dialogues import Dialogue, dialogue_files, read_dialogues
 from builders.codraw.steps import Step, StepRules, split_steps
+from builders.splits import with_val
 from shards.errors import InputError
 from shards.manifest import SPLITS, About, SplitName
 from shards.masks import NO_BOX, bounding_box, difference_mask
@@ -63,14 +64,11 @@ class CoDraw:
                         "It should begin with train_, val_ or test_."
                     )
                 units[split].append(dialogue)
-        if not units["val"]:
-            val = held_out(dialogue.name for dialogue in units["train"])
-            units["val"] = [dialogue for dialogue in units["train"] if dialogue.name in val]
-            units["train"] = [dialogue for dialogue in units["train"] if dialogue.name not in val]
+        ordered = {split: sorted(dialogues) for split, dialogues in units.items()}
         rates: dict[SplitName, float] = dict.fromkeys(SPLITS, STEPS_PER_DIALOGUE)
         rates["train"] *= 1 + self.recipe.mirrored
         rates["train"] += self.recipe.templates_per_dialogue
-        return Plan({split: sorted(units[split]) for split in SPLITS}, self.make, rates)
+        return Plan(with_val(ordered, lambda dialogue: dialogue.name), self.make, rates)
 
     def make(self, split: SplitName, dialogue: Dialogue) -> Iterator[Sample | Rejection]:
         try:

@@ -22,12 +22,12 @@ class Recipe(Settings):
     train_samples: PositiveInt = 18_012
     """5% of them become `val`."""
     test_samples: NonNegativeInt = 18_057
-    train_edits_per_scene: int = Field(1, ge=1, le=TEST_EDITS_PER_SCENE)
+    train_edits_per_scene: int = Field(default=1, ge=1, le=TEST_EDITS_PER_SCENE)
     vague_adds: bool = False
     """Let "add" leave out the size, colour, shape or place, as CSS does."""
     jitter: bool = False
-    shift_fraction: float = Field(0.012, ge=0, le=0.04)
-    exposure_fraction: float = Field(0.05, ge=0, le=0.5)
+    shift_fraction: float = Field(default=0.012, ge=0, le=0.04)
+    exposure_fraction: float = Field(default=0.05, ge=0, le=0.5)
     tolerance: Tolerance = Tolerance()
 
 

@@ -1,7 +1,7 @@
 """The commands of `timdata build`, one for each source."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,6 +10,8 @@ from shards.console import new_app
 from timdata.cli.build import Out, Overwrite, Recipe, Seed, Size, Workers, summarise
 
 app = new_app("Turn a source dataset into WebDataset shards.")
+
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="If it has an unusual name.")]
 
 
 @app.command()
@@ -70,6 +72,68 @@ def codraw(
             single_pieces=single_pieces or None,
             moves=moves or None,
             seed=seed,
+            workers=workers,
+            overwrite=overwrite,
+        ),
+        out,
+    )
+
+
+@app.command()
+def css(
+    root: Annotated[Path, typer.Argument(help="The CSS download, as a zip or folder.")],
+    out: Out = None,
+    size: Size = None,
+    mask: Annotated[
+        Literal["tolerant", "plain"] | None,
+        typer.Option(help="Whether masks overlook jitter and lighting.", show_default="tolerant"),
+    ] = None,
+    recipe: Recipe = "default",
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Read the CSS dataset of rendered solids."""
+    summarise(
+        lambda: timdata.build_css(
+            root, out, recipe=recipe, size=size, mask=mask, workers=workers, overwrite=overwrite
+        ),
+        out,
+    )
+
+
+@app.command()
+def folder(
+    root: Annotated[
+        Path, typer.Argument(help="A table, a Hugging Face dataset, or the TIM-GAN layout.")
+    ],
+    out: Out = None,
+    size: Size = None,
+    source_column: Column = None,
+    instruction_column: Column = None,
+    target_column: Column = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a table.", show_default="utf-8")] = None,
+    labels: Annotated[
+        Literal["cityscapes"] | None, typer.Option(help="The images are maps of these label ids.")
+    ] = None,
+    unaligned: Annotated[
+        bool, typer.Option("--unaligned", help="Things shift or the light changes within a pair.")
+    ] = False,
+    recipe: Recipe = "default",
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Read your own triples of source, instruction and target."""
+    columns = {"source": source_column, "instruction": instruction_column, "target": target_column}
+    summarise(
+        lambda: timdata.build_folder(
+            root,
+            out,
+            recipe=recipe,
+            size=size,
+            columns=columns,
+            encoding=encoding,
+            labels=labels,
+            aligned=False if unaligned else None,
             workers=workers,
             overwrite=overwrite,
         ),

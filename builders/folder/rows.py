@@ -1,0 +1,104 @@
+"""A row: one triple as a user's table lists it, whatever the table's format."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Protocol
+
+from shards.errors import InputError
+from shards.manifest import SplitName
+from shards.settings import Settings
+
+USUAL_NAMES = {
+    "source": ("source", "input_image", "source_image", "source_img", "original_image", "before"),
+    "instruction": ("instruction", "edit_prompt", "text", "prompt"),
+    "target": ("target", "edited_image", "target_image", "target_img", "after"),
+}
+OPTIONAL = ("mask", "split", "scene", "op", "object", "origin", "source_box", "target_box", "extra")
+PICTURES = ("source", "target", "mask")
+SPLIT_NAMES: dict[str, SplitName] = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "dev": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+class Picture(Protocol):
+    """Where an image's bytes lie. It is small, so that it travels cheaply to a worker."""
+
+    def open(self) -> IO[bytes]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class PictureFile:
+    path: Path
+    name: str
+    """The path from the dataset's own folder."""
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def open(self) -> IO[bytes]:
+        try:
+            return self.path.open("rb")
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from None
+        except ValueError:
+            raise InputError(f"{str(self.path)!r} is not a path") from None
+
+
+def named_picture(folder: Path, name: object) -> PictureFile:
+    """A path as a table gives it: relative to `folder`, perhaps with Windows' backslashes."""
+    relative = str(name).strip().replace("\\", "/")
+    return PictureFile(folder / relative, relative)
+
+
+class Row(NamedTuple):
+    place: str
+    """Such as "triples.csv, line 7"."""
+    cells: dict[str, Any]
+    """By role. Empty cells are left out, and images are `Picture`s."""
+
+
+class Columns(Settings):
+    """The names of a table's columns, where they are not the usual ones."""
+
+    source: str | None = None
+    instruction: str | None = None
+    target: str | None = None
+
+    def find(self, header: Iterable[str]) -> dict[str, str]:
+        """The column for each role that has one. Case and spacing do not matter."""
+        present = {_plain(name): name for name in header}
+        choices: dict[str, tuple[str, ...]] = {role: (role,) for role in OPTIONAL}
+        for role, usual in USUAL_NAMES.items():
+            choices[role] = (_plain(given),) if (given := getattr(self, role)) else usual
+        return {
+            role: present[name]
+            for role, names in choices.items()
+            for name in reversed(names)
+            if name in present
+        }
+
+    def require(self, header: list[str], origin: object) -> dict[str, str]:
+        found = self.find(header)
+        if role := next((role for role in USUAL_NAMES if role not in found), None):
+            raise InputError(
+                f"{origin} has no {getattr(self, role) or role} column, only "
+                f"{', '.join(map(repr, header[:20])) or 'an empty header'}. "
+                f"Add a header row, or name the column with --{role}-column."
+            )
+        return found
+
+
+def filled(record: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+    return {r: record[name] for r, name in columns.items() if record.get(name) not in (None, "")}
+
+
+def _plain(name: str) -> str:
+    return "_".join(name.lower().replace("-", " ").split())

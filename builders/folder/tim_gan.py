@@ -1,0 +1,56 @@
+"""Rows of the released TIM-GAN layout: `train_A/`, `train_B/` and `train_text.npy`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from builders.base import Rejection
+from builders.folder.rows import PictureFile, Row
+from builders.npy import load_npy
+from shards.errors import InputError
+
+TEXTS = "_text.npy"
+FOLDERS = {"source": "_A", "target": "_B", "mask": "_mask"}
+META = "_meta.json"
+"""With the masks, our export's addition to the layout. The released code passes over both."""
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tiff")
+
+
+def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
+    """`file` holds one split's texts. An image's name gives the number of its text."""
+    split, texts = file.name.removesuffix(TEXTS), load_npy(file.read_bytes(), file)
+    if not isinstance(texts, list):
+        raise InputError(f"{file} should hold a list of instructions")
+    metas = _metas(file.with_name(split + META))
+    rows: dict[int, dict[str, object]] = {}
+    for role, suffix in FOLDERS.items():
+        folder = file.with_name(split + suffix)
+        if role != "mask" and not folder.is_dir():
+            raise InputError(f"{folder} is missing. It should hold the {role}s for {file.name}.")
+        for image in sorted(folder.glob("[!.]*")):
+            if image.suffix.lower() not in IMAGE_SUFFIXES:
+                continue
+            if (number := _text_number(image)) not in range(len(texts)):
+                yield Rejection("no text for image", f"{image} has no number below {len(texts)}")
+            elif role in rows.setdefault(number, {}):
+                yield Rejection("second image for one text", str(image))
+            else:
+                rows[number][role] = PictureFile(image, f"{folder.name}/{image.name}")
+    for number, pictures in sorted(rows.items()):
+        text = text.decode(errors="replace") if isinstance(text := texts[number], bytes) else text
+        cells = metas.get(number, {}) | pictures | {"instruction": text, "split": split}
+        yield Row(f"{file.name}, text {number}", cells)
+
+
+def _text_number(image: Path) -> int:
+    """The whole name; or in the authors' CSS files, six digits near its end, counted from 1."""
+    if image.stem.isdecimal():
+        return int(image.stem)
+    return int(digits) - 1 if (digits := image.name[-15:-9]).isdecimal() else -1
+
+
+def _metas(file: Path) -> dict[int, dict[str, object]]:
+    try:
+        return dict(enumerate(map(dict, json.loads(file.read_bytes())))) if file.exists() else {}
+    except (ValueError, TypeError):
+        raise InputError(f"{file} is damaged. Export it again, or delete it.") from None

@@ -1,0 +1,114 @@
+import io
+import pickle
+import shutil
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import timdata
+from builders.npy import load_npy
+
+INDEX = "css_toy_dataset_novel2_small.dup.npy"
+
+
+class Python2Pickler(pickle._Pickler):
+    """Writes text and bytes alike as Python 2's `str`, and numpy under its old name."""
+
+    def save_string(self, value):
+        data = value if isinstance(value, bytes) else value.encode("latin-1")
+        self.write(pickle.BINSTRING + struct.pack("<i", len(data)) + data)
+
+    dispatch = pickle._Pickler.dispatch | {str: save_string, bytes: save_string}
+
+
+def pickled_npy(payload):
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"descr": "|O", "fortran_order": False, "shape": ()})
+    return file.getvalue() + payload
+
+
+def python2_npy(value):
+    file = io.BytesIO()
+    Python2Pickler(file, 2).dump(np.array(value, object))
+    return pickled_npy(file.getvalue().replace(b"numpy._core", b"numpy.core"))
+
+
+def write_css(root, labels=False):
+    """Twenty scenes a split. In each, a red square turns blue while a green one drifts."""
+    (root / "images").mkdir(parents=True)
+    data = {}
+    for split in ("train", "test"):
+        objects = []
+        for number in range(40):
+            after, scene = divmod(number, 20)
+            pixels = np.full((120, 180, 4), (120, 120, 120, 255), np.uint8)
+            pixels[20:40, 20:40, :3] = (40, 40, 200) if after else (200, 40, 40)
+            pixels[70:90, 100 + 3 * after : 120 + 3 * after, :3] = 40, 160, 40
+            Image.fromarray(pixels).save(root / f"images/css_{split}_{number:06}.png")
+            pos = np.array([0.5, 0.5]) if after else (np.float64(scene / 20), 0.5)
+            objects.append([{"shape": "rectangle", "color": "red", "size": "large", "pos": pos}])
+        record = {
+            "from": list(np.arange(20)),
+            "to": list(range(20, 40)),
+            "to_str": "make red rectangle blue",
+            "str": ["make"],
+            "type": "make",
+            "target_shape": "rectangle",
+        }
+        data[split] = {"mods": [record], "objects_img": objects}
+        if labels:
+            data[split]["labels"] = np.arange(40) // 2
+    (root / INDEX).write_bytes(python2_npy(data))
+    return root
+
+
+def test_folder_and_zip_give_the_same_build(tmp_path, command):
+    write_css(tmp_path / "in" / "CSSDataset")
+    archive = shutil.make_archive(tmp_path / "css", "zip", tmp_path / "in")
+    command("timdata", "build", "css", archive, "--out", tmp_path / "a")
+    built = timdata.open_shards(tmp_path / "a")
+    assert built.manifest == timdata.build_css(tmp_path / "in", tmp_path / "b", workers=1)
+    assert {name: len(s) for name, s in built.splits.items()} == {"train": 19, "val": 1, "test": 20}
+    assert built.manifest.recipe["aligned"] is False
+    sample = built.split("test")[0]
+    assert (sample.instruction, sample.meta.op) == ("make red rectangle blue", "make")
+    assert sample.meta.target_box == (20, 20, 40, 40)
+    assert len({sample.meta.extra["target_scene"] for sample in built.split("test")}) == 1
+
+
+def test_labels_name_equal_scenes_and_the_plain_mask_is_an_option(tmp_path):
+    root = write_css(tmp_path / "in", labels=True)
+    timdata.build_css(root, tmp_path / "out", mask="plain", workers=1)
+    test = timdata.open_shards(tmp_path / "out").split("test")
+    assert [test[i].meta.extra["target_scene"] for i in range(3)] == ["test_10"] * 2 + ["test_11"]
+    assert test[0].mask[80, 101] == 255
+
+
+def test_a_partial_download_is_refused(tmp_path):
+    (write_css(tmp_path / "in") / "images/css_test_000007.png").unlink()
+    with pytest.raises(timdata.InputError, match=r"lacks 1 of 80 images, such as css_test_000007"):
+        timdata.build_css(tmp_path / "in", tmp_path / "out")
+    with pytest.raises(timdata.InputError, match="no css_toy_dataset"):
+        timdata.build_css(tmp_path / "nowhere", tmp_path / "out")
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4])
+def test_pickles_saved_again_by_python_3_load(protocol):
+    value = np.array({"a": np.float32(0.5), "b": np.arange(3)}, object)
+    loaded = load_npy(pickled_npy(pickle.dumps(value, protocol)), "file")
+    assert (loaded["a"], loaded["b"].tolist()) == (0.5, [0, 1, 2])
+
+
+def test_other_pickles_are_refused_unrun(tmp_path):
+    class Touches:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    with pytest.raises(timdata.InputError, match="was not run"):
+        load_npy(pickled_npy(pickle.dumps(Touches())), "file")
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(timdata.InputError, match="damaged"):
+        load_npy(python2_npy({"a": 1})[:-9], "file")

@@ -1,0 +1,164 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
+
+import timdata
+from builders.folder.rows import Columns
+from builders.folder.tables import table_rows
+
+HEADER = "source,instruction,target\n"
+TEXT = "paint it blue, café style"
+CLEAN = f'{HEADER}img/a.v1.png,"{TEXT}",img/b.png\n'
+RED, BLUE = (200, 0, 0), (0, 0, 200)
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "in/img").mkdir(parents=True)
+    Image.new("RGB", (12, 8), RED).save(tmp_path / "in/img/a.v1.png")
+    Image.new("RGB", (12, 8), BLUE).save(tmp_path / "in/img/b.png")
+    return tmp_path / "in"
+
+
+def build(root, table=None, name="triples.csv", **settings):
+    if table is not None:
+        (root / name).write_bytes(table.encode(settings.get("encoding", "utf-8")))
+    timdata.build_folder(root, root.parent / "out", workers=1, overwrite=True, **settings)
+    return timdata.open_shards(root.parent / "out")
+
+
+def assert_is_the_triple(split):
+    (sample,) = split
+    assert sample.instruction == TEXT
+    assert (tuple(sample.source[0, 0]), tuple(sample.target[0, 0])) == (RED, BLUE)
+    assert sample.mask.all()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        f"sep=;\nSource;Instruction;Target;;\nimg\\a.v1.png;{TEXT};img\\b.png;;\n;;;;\n",
+        f"My edits\n\nInput Image\tedit_prompt\tedited-image\nimg/a.v1.png \t{TEXT}\timg/b.png",
+        f'id, target, source, text\n1, img/b.png, img/a.v1.png, "{TEXT}"\n\n',
+    ],
+)
+def test_tables_as_spreadsheets_save_them(root, table):
+    built = build(root, table)
+    assert_is_the_triple(built.split("train"))
+    assert built.split("train")[0].meta.scene == "img/a.v1.png"
+    assert (built.manifest.rejections, built.manifest.size) == ({}, (12, 8))
+
+
+@given(
+    texts=st.lists(st.text('ab ,;"\n\t=é', min_size=1).map(str.strip).filter(bool), max_size=4),
+    delimiter=st.sampled_from(",;\t"),
+)
+def test_any_text_survives_a_table(tmp_path_factory, texts, delimiter):
+    file, content = tmp_path_factory.getbasetemp() / "texts.csv", io.StringIO()
+    rows = [["source", "instruction", "target"], *(["a", text, "b"] for text in texts)]
+    csv.writer(content, delimiter=delimiter).writerows(rows)
+    file.write_bytes(content.getvalue().encode())
+    assert [row.cells["instruction"] for row in table_rows(file, Columns(), "utf-8")] == texts
+
+
+def test_other_encodings_must_be_named(root):
+    assert_is_the_triple(build(root, CLEAN, encoding="cp1252").split("train"))
+    with pytest.raises(timdata.InputError, match="--encoding"):
+        build(root)
+
+
+def test_bad_rows_are_counted_and_named(root, command):
+    (root / "img/cut.png").write_bytes((root / "img/b.png").read_bytes()[:50])
+    Image.new("RGB", (8, 12)).save(root / "img/tall.png")
+    rows = ["img/no.png,x,img/b.png", "img/b.png,,img/b.png", "img/b.png,x,y,img/b.png"]
+    rows += ["img/b.png,x,img/cut.png", "img/b.png,x,img/tall.png"]
+    (root / "t.csv").write_text(CLEAN + "\n".join(rows), "utf-8")
+    printed = command("timdata", "build", "folder", root, "--out", root.parent / "out").stdout
+    assert all(f"t.csv, line {line}" in printed for line in range(3, 8))
+    built = timdata.open_shards(root.parent / "out")
+    assert_is_the_triple(built.split("train"))
+    assert sum(built.manifest.rejections.values()) == 5
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("source,words,target\n", "no instruction column.*'words'.*--instruction-column"),
+        ("", "no source column"),
+        (f'{HEADER}a,"open,b\nc,d,e\n', "line 2: a quotation mark is not closed"),
+        ("source,text,text,target\n", "two columns named 'text'"),
+        (f"{HEADER}gone.png,x,gone.png", "no samples.*gone.png"),
+    ],
+)
+def test_a_bad_table_is_one_message(root, table, message):
+    with pytest.raises(timdata.InputError, match=message):
+        build(root, table)
+
+
+def test_pictures_as_people_have_them(root):
+    upright = np.zeros((8, 12), np.uint8)
+    upright[:, 8:] = 255
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(upright)).save(root / "turned.jpg", exif=exif, quality=100)
+    Image.new("RGBA", (24, 16)).save(root / "clear.png")
+    rows = [
+        {"source": "turned.jpg", "instruction": "whiten", "target": "clear.png"},
+        {"source": "clear.png", "instruction": "redden", "target": "img/a.v1.png"},
+    ]
+    built = build(root, "\n".join([*map(json.dumps, rows), "{broken"]), "t.jsonl")
+    first, second = built.split("train")
+    assert np.array_equal(first.source > 127, np.dstack([upright > 127] * 3))
+    assert (first.target == 255).all()
+    assert np.array_equal(first.mask, 255 - upright)
+    assert (second.target.shape, built.manifest.size) == ((16, 24, 3), None)
+    assert built.manifest.rejections == {"malformed row": 1}
+    assert {sample.source.shape for sample in build(root, size="6x4").split("train")} == {(4, 6, 3)}
+
+
+def test_val_is_held_out_by_source_image(root):
+    for number in range(40):
+        Image.new("L", (12, 8), number // 2).save(root / f"{number}.png")
+    built = build(root, HEADER + "".join(f"{number}.png,x,img/b.png\n" for number in range(40)))
+    first, second = built.split("val")
+    assert np.array_equal(first.source, second.source)
+
+
+def test_label_maps_keep_their_ids(root):
+    for label in (7, 26, 200):
+        Image.new("L", (4, 4), label).save(root / f"{label}.png")
+    built = build(root, f"{HEADER}7.png,add a car,26.png\n7.png,x,200.png", labels="cityscapes")
+    assert (built.split("train")[0].target == 26).all()
+    assert "label id 200" in built.manifest.rejected[0]
+
+
+def test_a_hugging_face_dataset_with_named_columns(root):
+    import datasets
+
+    images = {"x": [Image.new("RGB", (12, 8), RED)], "y": [Image.new("RGB", (12, 8), BLUE)]}
+    dataset = datasets.Dataset.from_dict(images | {"says": [TEXT]})
+    datasets.DatasetDict(train=dataset, validation=dataset).save_to_disk(root)
+    built = build(root, columns={"source": "x", "target": "y", "instruction": "says"})
+    assert_is_the_triple(built.split("train"))
+    assert_is_the_triple(built.split("val"))
+
+
+@pytest.mark.parametrize("name", ["1.png", "CLEVR_new_000002_0000.png"])
+def test_the_tim_gan_layout_finds_text_by_file_name(root, name):
+    for folder, colour in [("test_A", RED), ("test_B", BLUE)]:
+        (root / folder).mkdir()
+        Image.new("RGB", (12, 8), colour).save(root / folder / name)
+    Image.new("RGB", (12, 8)).save(root / "test_A/0.png")
+    np.save(root / "test_text.npy", np.array([b"its target is lost", TEXT.encode()]))
+    built = build(root)
+    assert_is_the_triple(built.split("test"))
+    assert built.manifest.rejected == ("no target: test_text.npy, text 0",)
