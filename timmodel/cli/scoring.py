@@ -1,0 +1,153 @@
+"""`timmodel eval`, `search` and `table`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shards.console import log
+from timmodel.cli.options import Changes, Device, Json, RunFolder, Shards
+
+app = typer.Typer()
+
+Split = Annotated[str, typer.Option(help="The split whose targets are the answers.")]
+Embedding = Annotated[
+    str, typer.Option(help="For retrieval: pixels, autoencoder, or an autoencoder's run.")
+]
+Frechet = Annotated[bool, typer.Option("--frechet", help="Add the Fréchet distance (slow).")]
+Backbone = Annotated[
+    str | None,
+    typer.Option(help="For --frechet: the FID weights file, or a DINOv2 or Inception name."),
+]
+Limit = Annotated[int | None, typer.Option(help="Score only the split's first samples.")]
+Seed = Annotated[
+    int | None, typer.Option(help="Draw where additions go, in place of the likeliest.")
+]
+
+
+@app.command("eval")
+def evaluate(
+    runs: Annotated[
+        list[Path], typer.Argument(help="Runs, folders of KEY.png predictions, or saved scores.")
+    ],
+    shards: Annotated[
+        list[str] | None, typer.Option(help="As for train. Saved scores need none.")
+    ] = None,
+    split: Split = "test",
+    as_json: Json = False,
+    html: Annotated[Path | None, typer.Option(help="Write a page of scores and figures.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="Write each prediction here as KEY.png.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Save the scores and protocol as JSON.")] = None,
+    embedding: Embedding = "pixels",
+    frechet: Frechet = False,
+    backbone: Backbone = None,
+    limit: Limit = None,
+    device: Device = None,
+    seed: Seed = None,
+) -> None:
+    """Score edits against their targets, by operation, beside copying the source."""
+    from timmodel import scoring
+    from timmodel.scoring.layout import report_text
+
+    report = scoring.evaluate(
+        runs,
+        shards or None,
+        split,
+        embedding=embedding,
+        frechet=frechet,
+        backbone=backbone,
+        limit=limit,
+        save=save,
+        html=html,
+        out=out,
+        device=device,
+        seed=seed,
+    )
+    print(json.dumps(report, indent=1) if as_json else report_text(report))
+    for path in filter(None, (save, out, html)):
+        log(f"Wrote {path}")
+
+
+@app.command()
+def search(
+    run: RunFolder,
+    image: Annotated[Path, typer.Argument(help="The image to edit.")],
+    instruction: Annotated[str, typer.Argument(help="What to change.")],
+    shards: Shards,
+    split: Split = "test",
+    top: Annotated[int, typer.Option(help="How many targets to list.")] = 5,
+    out: Annotated[Path | None, typer.Option(help="Write a PNG of the edit and targets.")] = None,
+    as_json: Json = False,
+    embedding: Embedding = "pixels",
+    device: Device = None,
+    seed: Seed = None,
+) -> None:
+    """Edit an image, and list the targets in the shards that are nearest to the result."""
+    from timmodel import scoring
+    from timmodel.scoring.layout import printable
+
+    found = scoring.search(
+        run,
+        image,
+        instruction,
+        shards,
+        split,
+        top=top,
+        embedding=embedding,
+        out=out,
+        device=device,
+        seed=seed,
+    )
+    if as_json:
+        print(json.dumps(found, indent=1))
+    else:
+        for rank, match in enumerate(found, 1):
+            print(printable("{:>2}  {cosine:.4f}  {key}  {instruction}".format(rank, **match)))
+    if out:
+        log(f"Wrote {out}")
+
+
+@app.command()
+def table(
+    names: Annotated[list[str], typer.Argument(help="table1, table2, table3, figure8 or all.")],
+    shards: Annotated[list[str], typer.Option(help="One dataset. Repeat it for more.")],
+    out: Annotated[Path, typer.Option(help="For the runs, scores and tables.")] = Path(
+        "runs/tables"
+    ),
+    steps: Annotated[int | None, typer.Option(help="Shorten each training to this.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Or to this many minutes.")] = None,
+    changes: Changes = None,
+    jobs: Annotated[int, typer.Option(help="Trainings to run at once.")] = 1,
+    split: Split = "test",
+    limit: Limit = None,
+    embedding: Annotated[
+        str, typer.Option(help="For retrieval: pixels or autoencoder.")
+    ] = "pixels",
+    frechet: Frechet = False,
+    backbone: Backbone = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Train every row anew.")] = False,
+) -> None:
+    """Train and score every row of the paper's tables. Repeat the command to resume."""
+    from shards.settings import assignments
+    from timmodel.scoring.tabling import markdown, run_table
+
+    tables = run_table(
+        names,
+        shards,
+        out,
+        steps=steps,
+        minutes=minutes,
+        settings=assignments(changes or ()),
+        jobs=jobs,
+        split=split,
+        limit=limit,
+        embedding=embedding,
+        frechet=frechet,
+        backbone=backbone,
+        overwrite=overwrite,
+    )
+    print("\n".join(map(markdown, tables.values())), end="")
+    log(f"Wrote {', '.join(tables)} to {out}, as .md and .json")

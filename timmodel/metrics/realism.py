@@ -1,0 +1,46 @@
+"""Fréchet distance and Inception Score, on what a backbone makes of any set of images."""
+
+import numpy as np
+from scipy.special import rel_entr, softmax
+
+from shards.errors import InputError
+
+
+class Gaussian:
+    """The mean of (N, D) features, and a `root` whose Gram matrix is their covariance."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        count, width = features.shape
+        if count < 2:
+            raise InputError(f"a Fréchet distance needs two images or more, not {count}")
+        self.mean = features.mean(0, dtype=np.float64)
+        self.root = features - self.mean
+        self.root /= np.sqrt(count - 1)
+        if count > width:
+            variances, axes = np.linalg.eigh(self.root.T @ self.root)
+            self.root = (axes * np.sqrt(variances.clip(0))).T
+
+    def distance(self, other: "Gaussian") -> float:
+        """The squared Fréchet distance, as FID reports it.
+
+        The trace of the root of the covariances' product is the sum of these singular values.
+        They are real however few the images, which a general matrix square root is not.
+        """
+        shared = np.linalg.svdvals(self.root @ other.root.T).sum()
+        spread = np.square(self.root).sum() + np.square(other.root).sum()
+        return max(0.0, float(np.square(self.mean - other.mean).sum() + spread - 2 * shared))
+
+
+def frechet_distance(features: np.ndarray, others: np.ndarray) -> float:
+    """Between two sets of (N, D) features."""
+    return Gaussian(features).distance(Gaussian(others))
+
+
+def inception_score(logits: np.ndarray, splits: int = 10, seed: int = 0) -> tuple[float, float]:
+    """The mean and standard deviation over `splits` random parts of (N, classes) logits."""
+    if len(logits) < 2 * splits:
+        raise InputError(f"{splits} splits need {2 * splits} images or more, not {len(logits)}")
+    shuffled = np.random.default_rng(seed).permutation(logits).astype(np.float64)
+    parts = np.array_split(softmax(shuffled, axis=1), splits)
+    scores = [np.exp(rel_entr(part, part.mean(0)).sum(1).mean()) for part in parts]
+    return float(np.mean(scores)), float(np.std(scores))

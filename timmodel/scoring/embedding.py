@@ -1,0 +1,57 @@
+"""Choose the embedding for retrieval, and train the paper's autoencoder once for each dataset."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+import timmodel
+from shards.console import log
+from shards.errors import InputError
+from shards.images import size_of
+from shards.reader import ShardSet
+from shards.settings import fingerprint
+from shards.storage import cache_folder
+from shards.writer import file_sha256
+from timmodel.metrics.embeddings import POOL, Embedding, feature_embedding, pixel_embedding
+from timmodel.presets import preset_config
+from timmodel.scoring.methods import is_run, weights_fingerprint
+from timmodel.scoring.targets import Trial
+
+AUTOENCODER = {"model.method": "autoencoder"}
+
+
+def choose_embedding(choice: str | Path, trial: Trial, device: str | None) -> tuple[str, Embedding]:
+    """`pixels`, `autoencoder` or an autoencoder's run, and its name in the protocol."""
+    if choice == "pixels":
+        classes = len(trial.space) if trial.space else None
+        return f"{POOL}x{POOL}-pooled pixels", pixel_embedding(size_of(trial.example), classes)
+    run = _cached_autoencoder(trial.shards, device) if choice == "autoencoder" else Path(choice)
+    if not is_run(run):
+        raise InputError(
+            f"--embedding is pixels, autoencoder or an autoencoder's run, not {choice}"
+        )
+    from timmodel.editor import Editor
+
+    editor = Editor(run, device)
+    editor.check_kind(trial.shards)
+    if editor.config.model.method != "autoencoder":
+        raise InputError(
+            f"{run} is an editor, and would favour its own edits. Train the embedding with "
+            "--preset paper --set model.method=autoencoder."
+        )
+    return f"autoencoder {weights_fingerprint(run)}", feature_embedding(editor.embed, trial.example)
+
+
+def _cached_autoencoder(shards: ShardSet, device: str | None) -> Path:
+    files = shards.split("train").files
+    data = sorted(file.info.sha256 if file.info else file_sha256(file.local()) for file in files)
+    recipe = preset_config("paper", AUTOENCODER).model_dump(mode="json", exclude={"runtime"})
+    run = cache_folder() / "autoencoders" / fingerprint([data, recipe])
+    run.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(run.with_suffix(".lock")):
+        if not run.exists():
+            log(f"Training the autoencoder for these shards, once, in {run}")
+        timmodel.train(
+            shards, run, preset="paper", settings=AUTOENCODER | {"runtime.device": device}
+        )
+    return run

@@ -1,0 +1,109 @@
+"""Train and score one variant on one dataset, in a process of its own.
+
+Compiled kernels and CUDA graphs last as long as their process, so no two trainings share one.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import timmodel
+from shards.console import log
+from shards.errors import InputError
+from shards.locate import open_shards
+from shards.parallel import core_count
+from shards.settings import Settings, fingerprint
+from timmodel.scoring.evaluation import evaluate
+from timmodel.scoring.methods import is_run, weights_fingerprint
+from timmodel.scoring.report import read_report, write_report
+from timmodel.scoring.targets import Trial
+
+POLL_SECONDS = 0.2
+
+
+class Job(Settings):
+    shards: str
+    folder: Path
+    """The dataset's, which holds a run, a log and scores for each variant."""
+    variant: str
+    training: dict[str, Any]
+    """Options of `train`."""
+    scoring: dict[str, Any] | None
+    """Options of `evaluate`. None trains alone."""
+
+    def __str__(self) -> str:
+        return f"{self.folder.name}/{self.variant}"
+
+    @property
+    def run(self) -> Path:
+        return self.folder / self.variant
+
+    @property
+    def scores(self) -> Path:
+        return self.folder / f"{self.variant}.json"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / f"{self.variant}.log"
+
+    def stamp(self, data: str) -> str:
+        """Names all that the scores depend on."""
+        embedding = Path((self.scoring or {}).get("embedding", "pixels"))
+        weights = [weights_fingerprint(run) for run in (self.run, embedding) if is_run(run)]
+        return fingerprint([data, weights, self.scoring])
+
+
+def carry_out(text: str) -> None:
+    job = Job.model_validate_json(text)
+    shards = open_shards(job.shards)
+    timmodel.train(shards, job.run, preset="paper", **job.training)
+    if job.scoring is None:
+        return
+    stamp = job.stamp(Trial(shards, job.scoring["split"], job.scoring["limit"]).fingerprint)
+    if not (job.scores.exists() and read_report(job.scores).get("stamp") == stamp):
+        report = evaluate(job.run, shards, **job.scoring)
+        operator = timmodel.info(job.run).get("operator")
+        write_report(report | {"operator": operator, "stamp": stamp}, job.scores)
+
+
+def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
+    """A job that fails does not stop the others. Several at once write to their logs."""
+    threads = {"OMP_NUM_THREADS": str(max(1, core_count() // at_once))} if at_once > 1 else {}
+    waiting, failed = list(jobs), []
+    running: dict[subprocess.Popen[bytes], Job] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < at_once:
+                job = waiting.pop(0)
+                log(f"[{len(jobs) - len(waiting)}/{len(jobs)}] {job}")
+                running[_start(job, threads | dict(os.environ), logged=at_once > 1)] = job
+            time.sleep(POLL_SECONDS)
+            for process in [process for process in running if process.poll() is not None]:
+                job = running.pop(process)
+                if process.returncode:
+                    failed.append(str(job))
+                    log(f"{job} failed" + (f": {_last_line(job.log)}" if at_once > 1 else ""))
+    finally:
+        for process in running:
+            process.terminate()
+        for process in running:
+            process.wait()
+    if failed:
+        raise InputError(f"{', '.join(failed)} failed. Repeat the command to go on from there.")
+
+
+def _start(job: Job, environment: dict[str, str], logged: bool) -> subprocess.Popen[bytes]:
+    job.folder.mkdir(parents=True, exist_ok=True)
+    with job.log.open("ab") if logged else nullcontext(sys.__stderr__) as output:
+        command = [sys.executable, "-m", "timmodel.scoring", job.model_dump_json()]
+        return subprocess.Popen(command, stdout=output, stderr=output, env=environment)
+
+
+def _last_line(file: Path) -> str:
+    last = file.read_text(errors="replace").strip().rpartition("\n")[2]
+    return f"{last} (see {file})"

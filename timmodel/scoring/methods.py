@@ -1,0 +1,113 @@
+"""Where predictions come from: a run, another method's folder, or the samples themselves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+
+import numpy as np
+
+from shards.console import log
+from shards.errors import InputError
+from shards.images import resize, size_of
+from shards.sample import Sample
+from shards.writer import file_sha256
+from timmodel.images import read_image
+from timmodel.runs import Run
+from timmodel.scoring.targets import Trial
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+
+
+class Prediction(Protocol):
+    """An `Edit`, or a bare image."""
+
+    @property
+    def image(self) -> np.ndarray: ...
+    @property
+    def mask(self) -> np.ndarray | None: ...
+    @property
+    def routes(self) -> np.ndarray | None: ...
+
+
+@dataclass(frozen=True)
+class BareImage:
+    image: np.ndarray
+    mask: None = None
+    routes: None = None
+
+
+Method = Callable[[Sequence[Sample]], Sequence[Prediction]]
+
+REFERENCES: dict[str, Method] = {
+    "copy": lambda samples: [BareImage(sample.source) for sample in samples],
+    "real": lambda samples: [BareImage(sample.target) for sample in samples],
+}
+
+
+def is_run(folder: Path) -> bool:
+    """Another method may well leave a `config.json` of its own among its predictions."""
+    run = Run(folder)
+    return run.weights.exists() or (run.config.exists() and run.text.is_dir())
+
+
+def weights_fingerprint(run: Path) -> str:
+    return file_sha256(Run(run).weights)[:16]
+
+
+def origin_of(folder: Path) -> dict[str, Any]:
+    """What was scored, to keep with its scores."""
+    return {"path": str(folder), "weights": weights_fingerprint(folder) if is_run(folder) else None}
+
+
+def run_method(run: Path, trial: Trial, device: str | None, seed: int | None) -> Method:
+    from timmodel.editor import Editor
+
+    editor = Editor(run, device)
+    editor.check_kind(trial.shards)
+    return lambda samples: editor.apply(
+        [sample.source for sample in samples], [sample.instruction for sample in samples], seed
+    )
+
+
+def file_keys(trial: Trial) -> list[str]:
+    """The keys, once it is sure that each names its own file inside a folder."""
+    keys: dict[str, None] = {}
+    for record in trial.records(only=()):
+        if record.key in keys:
+            raise InputError(
+                f"{record} repeats a key, so it has no file. Name one build at a time."
+            )
+        if (path := PurePosixPath(record.key)).is_absolute() or ".." in path.parts:
+            raise InputError(f"{record} has a key that leads out of the folder. Rename it.")
+        keys[record.key] = None
+    return list(keys)
+
+
+class FolderMethod:
+    """`KEY.png` for each sample, as `--save` writes them."""
+
+    def __init__(self, folder: Path, trial: Trial) -> None:
+        self.folder, self.space, self.scaled = folder, trial.space, False
+        pictures = [p for p in folder.rglob("*") if p.suffix.lower() in PICTURE_SUFFIXES]
+        pictures.sort(key=lambda path: path.suffix.lower() == ".png")  # the lossless one wins
+        self.files = {p.relative_to(folder).with_suffix("").as_posix(): p for p in pictures}
+        if missing := [key for key in file_keys(trial) if key not in self.files]:
+            raise InputError(
+                f"{folder} is no run, and lacks {len(missing):,} of the {trial.count:,} "
+                f"predictions, such as {missing[0]}.png. Save a KEY.png for each sample."
+            )
+
+    def __call__(self, samples: Sequence[Sample]) -> list[BareImage]:
+        return [BareImage(self._read(sample)) for sample in samples]
+
+    def _read(self, sample: Sample) -> np.ndarray:
+        image = read_image(self.files[sample.key], self.space)
+        if image.pixels.shape != sample.source.shape and not self.scaled:
+            self.scaled = True
+            log(f"Scaling the predictions in {self.folder} to their sources' size")
+        pixels = resize(image.pixels, size_of(sample.source))
+        if self.space and image.form == "colours":  # classes that share a colour did not change
+            alike = (self.space.paint(pixels) == self.space.paint(sample.source)).all(2)
+            return np.where(alike, sample.source, pixels)
+        return pixels

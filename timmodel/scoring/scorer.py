@@ -1,0 +1,75 @@
+"""Pass the samples under test through some methods, and score what comes out."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shards.files import write_atomically
+from shards.images import encode_png, picture
+from timmodel.metrics.realism import frechet_distance
+from timmodel.scoring.embedding import choose_embedding
+from timmodel.scoring.methods import Method
+from timmodel.scoring.report import Frechet, Protocol
+from timmodel.scoring.tally import Tally
+from timmodel.scoring.targets import Targets, Trial
+
+if TYPE_CHECKING:
+    from timmodel.metrics.backbones import Backbone
+
+
+class Scorer:
+    def __init__(
+        self, trial: Trial, embedding: str | Path, backbone: "Backbone | None", device: str | None
+    ) -> None:
+        self.trial, self.backbone = trial, backbone
+        embedding_name, chosen = choose_embedding(embedding, trial, device)
+        self.targets = Targets(trial, chosen)
+        self.protocol = Protocol(
+            shards=trial.shards.name,
+            split=trial.name,
+            benchmark=trial.benchmark,
+            fingerprint=trial.fingerprint,
+            samples=trial.count,
+            gallery=self.targets.count,
+            embedding=embedding_name,
+            frechet=backbone
+            and Frechet(title=backbone.title(), weights=backbone.weights, resize=backbone.resize),
+        )
+        self._real_features = np.empty(0)
+
+    def tally(
+        self, methods: Mapping[str, Method], title: str, save: Path | None = None
+    ) -> dict[str, Tally]:
+        """Score `methods` in one reading of the shards. `save` takes the first one's images."""
+        space = self.trial.space
+        tallies = {name: Tally(self.targets, space) for name in methods}
+        for batch in self.trial.batches(title):
+            samples = [record.decode() for record in batch]
+            for n, (name, method) in enumerate(methods.items()):
+                predictions = method(samples)
+                tallies[name].add(samples, predictions)
+                if self.backbone:
+                    pictures = (picture(made.image, space) for made in predictions)
+                    tallies[name].features.append(self.backbone(pictures).features)
+                if save and not n:
+                    for sample, made in zip(samples, predictions, strict=True):
+                        write_atomically(save / f"{sample.key}.png", encode_png(made.image, space))
+        if self.backbone and "real" in tallies:
+            self._real_features = np.concatenate(tallies["real"].features)
+        return tallies
+
+    def summary(self, tally: Tally) -> dict[str, Any]:
+        """The targets, as `real`, must have been tallied by now."""
+        if not self.backbone:
+            return tally.summary(None)
+        features = np.concatenate(tally.features)
+
+        def distance(positions: np.ndarray) -> float | None:
+            ours, real = features[positions], self._real_features[positions]
+            if len(positions) < 2:
+                return None
+            return 0.0 if np.array_equal(ours, real) else frechet_distance(ours, real)
+
+        return tally.summary(distance)
