@@ -1,5 +1,9 @@
 """Choose the device, and the narrowest floating-point type that it runs quickly."""
 
+import ctypes
+import os
+import platform
+
 import torch
 
 from shards.errors import InputError
@@ -7,7 +11,7 @@ from shards.errors import InputError
 
 def pick_device(name: str | None = None) -> torch.device:
     if name in (None, "auto"):
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError):
@@ -22,6 +26,14 @@ def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the kernel, only to fault it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:

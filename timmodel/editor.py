@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ BATCH = 32
 BATCH_PIXELS = 2**22
 """Large images go fewer at a time."""
 
-Forward = Callable[[dict[str, Tensor]], tuple[Tensor, Edited]]
+Forward = Callable[[dict[str, Tensor]], tuple[Any, Edited]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ class Editor:
             self._graphs[shape] = Graphed(self._forward, self.device)
         return self._graphs.get(shape, self._forward)
 
-    def _forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, Edited]:
+    def _forward(self, inputs: dict[str, Tensor]) -> tuple[Any, Edited]:
         source, tokens, noise = (
             inputs[name].to(self.device) for name in ("source", "tokens", "noise")
         )

@@ -11,7 +11,7 @@ import timmodel
 from timmodel.cli.options import Changes, Json, Minutes, Out, Overwrite, Preset, Shards, Steps
 
 if TYPE_CHECKING:
-    from timmodel.training.edits import Trained
+    from timmodel.training.launch import Trained
 
 app = typer.Typer()
 
@@ -45,6 +45,10 @@ def train(
 
 
 def report(trained: "Trained") -> None:
+    from timmodel.ranks import ranks
+
+    if not ranks().leads:
+        return
     print(f"{trained.steps:,} steps in {trained.seconds:.0f} s; the run is in {trained.folder}")
     for name, score in trained.validation.items():
         print(f"  val {name:<20} {score:.3f}")

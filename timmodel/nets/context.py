@@ -12,6 +12,14 @@ from timmodel.nets.text import Words
 OCTAVES = 4
 
 
+def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
+    if query.is_cuda:
+        return F.scaled_dot_product_attention(query, key, value, visible)
+    # On a CPU, plain products are several times quicker than the fused kernel at these sizes.
+    scores = (query / query.shape[-1] ** 0.5) @ key.mT
+    return scores.add_(visible.to(scores.dtype).log()).softmax(-1) @ value
+
+
 class AttentionLayer(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -24,7 +32,7 @@ class AttentionLayer(nn.Module):
         width = tokens.shape[-1:]
         qkv = self.qkv(F.layer_norm(tokens, width)).unflatten(2, (3, self.heads, -1))
         query, key, value = (part.transpose(1, 2) for part in qkv.unbind(2))
-        mixed = F.scaled_dot_product_attention(query, key, value, visible[:, None, None])
+        mixed = _attend(query, key, value, visible[:, None, None])
         tokens = tokens + self.merge(mixed.transpose(1, 2).flatten(2))
         return tokens + self.mlp(F.layer_norm(tokens, width))
 

@@ -1,6 +1,7 @@
 """An editing network: encoder, text encoder, method and decoder, as its config names them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -46,7 +47,7 @@ class EditNetwork(nn.Module):
         self.method = METHODS[config.method](config, self.text.width)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, source: Tensor, words: Words, hints: Hints) -> tuple[Tensor, Edited]:
+    def forward(self, source: Tensor, words: Words, hints: Hints) -> tuple[Any, Edited]:
         """What the decoder drew, which its `compose` turns into images, and what the method did."""
         encoded = self.encoder(source)
         edited = self.method(encoded.features, words, hints)

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from shards.errors import InputError
+from timmodel.ranks import ranks
 from timmodel.runs import Run, load_tensors, save_tensors
 from timmodel.training.step import Step
 
@@ -26,6 +27,8 @@ def save_checkpoint(run: Run, model: nn.Module, position: Position, step: Step |
     weights = model.state_dict()
     if not torch.stack([weight.isfinite().all() for weight in weights.values()]).all():
         raise diverged(run, position)
+    if not ranks().leads:
+        return
     state = {f"model.{name}": weight for name, weight in weights.items()}
     notes = {"position": asdict(position), "scaler": step.scaler.state_dict() if step else {}}
     if step:

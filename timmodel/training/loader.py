@@ -6,10 +6,16 @@ from functools import partial
 import numpy as np
 import psutil
 
+from shards.errors import InputError
 from shards.order import batch_order
-from shards.parallel import parallel_map
+from shards.parallel import core_count, parallel_map
 from shards.reader import Split
 from shards.sample import Record
+from timmodel.config import RuntimeConfig
+from timmodel.devices import pick_device
+from timmodel.ranks import ranks
+
+MAX_WORKERS = 12
 
 Arrays = dict[str, np.ndarray]
 Prepare = Callable[[Record], Arrays]
@@ -17,20 +23,27 @@ Prepare = Callable[[Record], Arrays]
 
 
 class Loader:
-    def __init__(
-        self, split: Split, prepare: Prepare, seed: int, workers: int, cache_share: float
-    ) -> None:
-        self.split, self._prepare, self._seed, self._workers = split, prepare, seed, workers
+    def __init__(self, split: Split, prepare: Prepare, seed: int, runtime: RuntimeConfig) -> None:
+        self.split, self._prepare, self._seed = split, prepare, seed
+        sharing = ranks().on_this_machine
+        # Without a GPU, the cores are better spent on the step.
+        spare = core_count() // sharing - 1 if pick_device(runtime.device).type == "cuda" else 0
+        self._workers = runtime.workers or max(1, min(MAX_WORKERS, spare))
         example = prepare(split.record(0))
-        budget = cache_share * psutil.virtual_memory().total
+        budget = runtime.cache_share * psutil.virtual_memory().total / sharing
         capacity = min(len(split), int(budget / sum(row.nbytes for row in example.values())))
         self._cache = {k: np.empty((capacity, *row.shape), row.dtype) for k, row in example.items()}
         self._held = np.zeros(capacity + 1, bool)  # the last stands for all past the capacity
         self._lacking = len(split)
 
     def batches(self, size: int, start: int = 0) -> Generator[Arrays, None, None]:
-        """The batches of steps `start`, `start + 1` and so on."""
-        order = partial(batch_order, self.split.counts, self._seed, size)
+        """This rank's share of the batches of steps `start`, `start + 1` and so on."""
+        rank, count = ranks().rank, ranks().count
+        if size < count:
+            raise InputError(
+                f"a batch of {size} is too small for {count} ranks. Raise train.batch."
+            )
+        order = partial(batch_order, self.split.counts, self._seed, size, rank=rank, ranks=count)
         if self._lacking:
             requests = ((batch, ~self._held.take(batch, mode="clip")) for batch in order(start))
             decode = partial(_decode, self.split, self._prepare)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.devices import autocast, pick_device, pick_precision
+from timmodel.devices import autocast, keep_freed_memory, pick_device, pick_precision
 from timmodel.graphs import Graphed
+from timmodel.ranks import ranks
 from timmodel.training.augment import Batch
 from timmodel.training.loader import Arrays
 from timmodel.training.objective import Objective
@@ -21,7 +22,11 @@ STEPS_AHEAD = 3
 
 
 class Step:
-    def __init__(self, objective: Objective, config: TrainConfig, runtime: RuntimeConfig) -> None:
+    def __init__(
+        self, objective: Objective, batch: int, config: TrainConfig, runtime: RuntimeConfig
+    ) -> None:
+        """`batch` counts the samples of all ranks."""
+        self._share = len(range(ranks().rank, batch, ranks().count)) / batch
         self.device = device = pick_device(runtime.device)
         self.objective = objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._config, self._precision = config, pick_precision(device, runtime.precision)
@@ -43,12 +48,14 @@ class Step:
             self._generator = torch.cuda.default_generators[device.index]
             if runtime.cuda_graph:
                 self._run = Graphed(self._learn, device)
-        self._totals: dict[str, Tensor] = {}
+        else:
+            keep_freed_memory()
+        self._names: list[str] = []
         self._count = 0
 
-    def __call__(self, arrays: Arrays, progress: float, seed: int) -> None:
-        """Learn from one batch. Its randomness comes from `seed` alone, so a resume repeats it."""
-        self._generator.manual_seed(seed)
+    def __call__(self, arrays: Arrays, progress: float, number: int) -> None:
+        """Learn from one batch. Randomness comes from the step's number, so a resume repeats it."""
+        self._generator.manual_seed(hash((self._config.seed, number, ranks().rank)) % 2**63)
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         batch["progress"] = torch.tensor(progress, dtype=torch.float32)
         self._count += 1
@@ -62,11 +69,9 @@ class Step:
 
     def mean_losses(self) -> dict[str, float]:
         """Since the last call. This waits for the device."""
-        means = {
-            name: total.item() / self._count for name, total in self._totals.items() if self._count
-        }
-        for total in self._totals.values():
-            total.zero_()
+        ranks().add_up([self._totals])
+        means = dict(zip(self._names, (self._totals / self._count).tolist(), strict=True))
+        self._totals.zero_()
         self._count = 0
         return means
 
@@ -75,16 +80,17 @@ class Step:
         with autocast(self.device, self._precision):
             losses = self._losses(*self.objective.prepare(batch))
         self.objective.zero_grad()
-        self.scaler.scale(torch.stack([loss.float() for loss in losses.values()]).sum()).backward()
+        shares = torch.stack([loss.float() for loss in losses.values()]) * self._share
+        self.scaler.scale(shares.sum()).backward()
+        ranks().add_up([p.grad for p in self.objective.parameters() if p.grad is not None])
         rate = self._rate(batch["progress"])
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 torch.mul(rate, group["peak"], out=group["lr"])
         self._step_optimisers()
-        for name, loss in losses.items():
-            if name not in self._totals:
-                self._totals[name] = torch.zeros((), device=self.device)
-            self._totals[name] += loss.detach()
+        if not self._names:
+            self._names, self._totals = list(losses), torch.zeros_like(shares)
+        self._totals += shares.detach()
 
     def _step_optimisers(self) -> None:
         adam, *others = self.optimisers
