@@ -105,10 +105,10 @@ def _sample(scene: str, step: Step, source: Canvas, target: Canvas) -> Sample | 
     meta = Meta(
         scene=scene,
         op=step.op,
-        object=", ".join(step.names),
+        object=step.names[0] if len(step.names) == 1 else "several pieces",
         origin=step.origin,
         source_box=NO_BOX if step.op == "add" else box,
         target_box=NO_BOX if step.op == "remove" else box,
-        extra={"round": step.round, "pieces": len(step.names)},
+        extra={"round": step.round, "pieces": step.names},
     )
     return Sample(source.pixels, step.instruction, target.pixels, mask, meta)

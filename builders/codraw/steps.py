@@ -1,6 +1,7 @@
 """Split a dialogue into steps, each of which stands on its own."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from pydantic import NonNegativeInt
@@ -50,8 +51,7 @@ class Turn(NamedTuple):
 
 
 def split_steps(rounds: Sequence[Round], rules: StepRules) -> Iterator[Step | Rejection]:
-    scenes = {text: parse_scene(text) for text in {x for r in rounds for x in (r.before, r.after)}}
-    turns = [Turn(talk.clauses(r.text), scenes[r.before], scenes[r.after]) for r in rounds]
+    turns = list(_turns(rounds))
     for number, turn in enumerate(turns):
         altered = set(turn.before) - set(turn.after)
         if added := turn.added:
@@ -73,6 +73,14 @@ def split_steps(rounds: Sequence[Round], rules: StepRules) -> Iterator[Step | Re
             yield Rejection("only small talk")
         else:
             yield step
+
+
+def _turns(rounds: Sequence[Round]) -> Iterator[Turn]:
+    """Many a last round has a blank `before`, which does not mean that the canvas was cleared."""
+    parsed, previous = cache(parse_scene), ""
+    for text, before, after in rounds:
+        yield Turn(talk.clauses(text), parsed(before or previous), parsed(after))
+        previous = after
 
 
 def _missing(pieces: Scene, others: Scene) -> Scene:

@@ -26,7 +26,7 @@ def read_rows(root: Path, columns: Columns, encoding: str) -> Iterator[Row | Rej
                     row.cells.setdefault("split", file.stem)
                 yield row
         else:
-            raise InputError(f"{file} is not a table that timdata reads. Save it as CSV UTF-8.")
+            raise InputError(f"{file} is not a table that timdata reads. Use CSV or JSON Lines.")
 
 
 def _listings(root: Path) -> list[Path]:

@@ -37,6 +37,8 @@ def table_rows(file: Path, columns: Columns, encoding: str) -> Iterator[Row | Re
 
 def _json_rows(file: Path, lines: list[str], columns: Columns) -> Iterator[Row | Rejection]:
     records = {number: _json_object(line) for number, line in enumerate(lines, 1) if line.strip()}
+    if not any(records.values()):
+        raise InputError(f"{file} is not JSON Lines. Write one JSON object on each line.")
     columns.require(list({key: None for record in records.values() for key in record}), file)
     roles = cache(columns.find)
     for number, record in records.items():

@@ -85,14 +85,17 @@ def _body(solid: Solid, turn: float) -> Body:
     return Body(form, x, y, RADII[solid.size] * scale, turn if form == "cube" else 0)
 
 
+_camera = cache(Camera)
+
+
 @cache
 def _floor(size: tuple[int, int], light: Vector) -> Image.Image:
-    return _image(Camera(size).floor(light) * FLOOR_GREY).convert("RGB")
+    return _image(_camera(size).floor(light) * FLOOR_GREY).convert("RGB")
 
 
 @cache
 def _shadow(size: tuple[int, int], body: Body, light: Vector) -> Sprite:
-    layer = Camera(size).shadow(body, light)
+    layer = _camera(size).shadow(body, light)
     return Sprite(_image(layer.values * 255), layer.corner)
 
 
@@ -105,7 +108,7 @@ def _painted(size: tuple[int, int], body: Body, light: Vector, colour: str) -> S
 
 @cache
 def _traced(size: tuple[int, int], body: Body, light: Vector) -> tuple[Layer, Layer]:
-    return Camera(size).solid(body, light)
+    return _camera(size).solid(body, light)
 
 
 def _image(values: np.ndarray) -> Image.Image:

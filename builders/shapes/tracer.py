@@ -48,6 +48,10 @@ class Body:
                 near, far = np.maximum(near, (-b - root) / a), np.minimum(far, (root - b) / a)
         return np.where(near < far, near, np.inf)
 
+    def hidden_share(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """The share of each point's rays, along the last axis, that the solid blocks."""
+        return np.isfinite(self.enter(points, directions)).mean(-1, dtype=np.float32)
+
     def normals(self, points: np.ndarray) -> np.ndarray:
         local, normals = self._local(points), np.zeros_like(points)
         for axes in _BALLS[self.form]:
@@ -82,6 +86,7 @@ class Layer:
 class Camera:
     def __init__(self, size: tuple[int, int]) -> None:
         self.size = size
+        self._skies: dict[Body, np.ndarray] = {}
         forward = _unit(np.subtract(LOOK_AT, EYE))
         right = np.array([1, 0, 0])
         (fx, fy), (cx, cy) = np.multiply(FOCAL_LENGTH, size), np.divide(size, 2)
@@ -109,18 +114,15 @@ class Camera:
     def shadow(self, body: Body, light: Vector) -> Layer:
         """By how much the solid darkens the floor."""
         box = self._box(body, SHADOW_REACH, 0)
-        points = _floor_points(self._rays(box))[..., None]
-        lamp = _vector(light, points) + LIGHT_RADIUS * _spiral(LIGHT_RAYS) * _vector(
-            (1, 1, 0), points
-        )
-        direct, sky = (
-            np.isfinite(body.enter(points, directions)).mean(-1, dtype=np.float32)
-            for directions in (lamp - points, _spiral(SKY_RAYS))
-        )
-        distance = np.hypot(points[0] - body.x, points[1] - body.y)[..., 0] / body.half_width
-        blocked = (SKY_SHARE * sky + (1 - SKY_SHARE) * direct) * (SHADOW_REACH - distance).clip(
-            0, 1
-        )
+        floor = _floor_points(self._rays(box))
+        distance = np.hypot(floor[0] - body.x, floor[1] - body.y) / body.half_width
+        blocked = (SHADOW_REACH - distance).clip(0, 1)
+        points = np.ascontiguousarray(floor[:, blocked > 0])[..., None]
+        disc = _spiral(LIGHT_RAYS) * _vector((1, 1, 0), points)
+        direct = body.hidden_share(points, _vector(light, points) + LIGHT_RADIUS * disc - points)
+        if body not in self._skies:  # the costliest part, and no light affects it
+            self._skies[body] = body.hidden_share(points, _spiral(SKY_RAYS))
+        blocked[blocked > 0] *= SKY_SHARE * self._skies[body] + (1 - SKY_SHARE) * direct
         blocked = cv2.blur(np.minimum(blocked, 0.8), (3, 3))
         return Layer(1 - (1 - blocked) ** (1 / GAMMA), box[:2])
 
@@ -155,10 +157,10 @@ def _floor_points(rays: np.ndarray) -> np.ndarray:
 
 
 def _spiral(count: int) -> np.ndarray:
-    """(3, 1, 1, count) cosine-weighted directions, whose x and y fill the unit disc evenly."""
+    """(3, 1, count) cosine-weighted directions, whose x and y fill the unit disc evenly."""
     area = (np.arange(count) + 0.5) / count
     disc = np.sqrt(area) * np.exp(1j * np.pi * (3 - 5**0.5) * np.arange(count))
-    return np.array([disc.real, disc.imag, np.sqrt(1 - area)], np.float32)[:, None, None]
+    return np.array([disc.real, disc.imag, np.sqrt(1 - area)], np.float32)[:, None]
 
 
 def _vector(values: Vector, like: np.ndarray) -> np.ndarray:

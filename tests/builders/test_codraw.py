@@ -81,6 +81,11 @@ def test_a_description_is_carried_over_a_question_and_small_talk_is_dropped():
     ]
 
 
+def test_a_blank_before_is_not_a_cleared_canvas():
+    dialogue = [*rounds(("sun", SUN)), Round("nice sun", "", canvas(SUN))]
+    assert len(list(split_steps(dialogue, StepRules()))) == 1
+
+
 def test_which_rounds_are_steps():
     turns = ("boy and sun", BOY, SUN), ("he is sad", SAD_BOY, SUN), ("lose the sun", SAD_BOY)
     assert steps(*turns) == [("add", "boy and sun", ["boy", "sun"])]
