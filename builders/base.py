@@ -8,7 +8,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from shards.manifest import About, SplitName
-from shards.sample import Sample
+from shards.tasks import Item
 
 Unit = TypeVar("Unit")
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Map(Protocol):
 @dataclass(frozen=True)
 class Plan(Generic[Unit]):
     units: Mapping[SplitName, Sequence[Unit]]
-    make: Callable[[SplitName, Unit], Iterable[Sample | Rejection]]
+    make: Callable[[SplitName, Unit], Iterable[Item | Rejection]]
     """Must pickle. It reaches each worker once, so it may carry large state."""
     samples_per_unit: Mapping[SplitName, float] | float = 1
     """An estimate, by which units are dealt into shards."""

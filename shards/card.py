@@ -1,11 +1,12 @@
 """The dataset card, whose header lets `datasets.load_dataset` find the shards."""
 
 from shards.manifest import Manifest
+from shards.tasks import TASKS
 
 CARD = "README.md"
 
 _KEEP_IDS = """
-Source and target are palette PNGs whose index is the label id. webdataset's `pil` and `l8`
+Label maps are palette PNGs whose index is the label id. webdataset's `pil` and `l8`
 decoders turn ids into colours or greys, so open them unconverted:
 
 ```python
@@ -43,9 +44,9 @@ configs:
   data_files:
 {files}---
 
-# Edits built by `timdata build {manifest.source}`
+# {manifest.task.capitalize()} built by `timdata build {manifest.source}`
 
-Triples of source, instruction and target, with the mask of what changed: {kind}, {size}.
+{TASKS[manifest.task].content.capitalize()}: {kind}, {size}.
 `manifest.json` holds the recipe ({manifest.recipe_fingerprint}) and checksums.{benchmark}
 
 - **Origin:** {manifest.credit}

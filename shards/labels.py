@@ -9,6 +9,9 @@ from pydantic import Field, model_validator
 from shards.errors import InputError
 from shards.settings import Settings
 
+IDS_PER_CLASS = 1000
+"""An instance id is `class * 1000 + index`."""
+
 Channel = Annotated[int, Field(ge=0, le=255)]
 
 
@@ -41,6 +44,13 @@ class LabelSpace(Settings):
                 f"{origin} holds label id {highest}, but {self.name} ids run from 0 to "
                 f"{len(self) - 1}. Use label ids, not train ids."
             )
+
+
+def class_ids(values: np.ndarray) -> np.ndarray:
+    """Label ids from instance ids, in the same type. Label ids stay as they are."""
+    if values.dtype == np.uint8:
+        return values
+    return np.where(values >= IDS_PER_CLASS, values // IDS_PER_CLASS, values)
 
 
 @cache

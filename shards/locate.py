@@ -4,53 +4,68 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from braceexpand import braceexpand
 
+from shards.coco import coco_stuff
 from shards.errors import InputError
 from shards.images import open_image
 from shards.labels import LabelSpace, cityscapes
-from shards.manifest import MANIFEST, Manifest
+from shards.manifest import MANIFEST, Manifest, ShardInfo
 from shards.reader import ShardSet, Split
-from shards.storage import ShardFile, is_url, read_location, remote
+from shards.remote import OPENING_SECONDS, Denied, read_location, request
+from shards.sample import Record
+from shards.storage import ShardFile
+from shards.tasks import TASKS, TaskName, task_of
+from shards.urls import Secrets, is_url, split_secrets
 
 UNFINISHED = ".build"
 """The folder in which a build keeps its progress until the manifest is written."""
+STARTED = f"{UNFINISHED}/started.json"
 
 Shards = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | ShardSet
 
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
 
 
-def open_shards(shards: Shards) -> ShardSet:
-    """Open shards for reading. An existing path is taken literally, whatever it holds."""
+def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
+    """Open shards of one task, or with None of any. An existing path is taken literally."""
     if isinstance(shards, ShardSet):
-        return shards
+        return shards.expect(task)
     named = [os.fspath(x) for x in ([shards] if isinstance(shards, str | os.PathLike) else shards)]
-    name = " ".join(named)
-    locations = dict.fromkeys(found for pattern in named for found in _expand(pattern))
+    patterns = dict(map(split_secrets, named))
+    name = " ".join(patterns)
+    locations = {at: secrets for text, secrets in patterns.items() for at in _expand(text, secrets)}
     manifests: dict[str, Manifest | None] = {}
-    files = list(dict.fromkeys(f for place in locations for f in _files_at(place, manifests)))
+    files = list(dict.fromkeys(f for at in locations.items() for f in _files_at(*at, manifests)))
     builds = [manifest for manifest in manifests.values() if manifest]
     spaces = {build.label_space for build in builds}
+    tasks = {build.task for build in builds}
     if foreign := [file for file in files if not file.info]:
-        spaces.add(_label_space_of(foreign))
+        first = _first_record(foreign)
+        tasks.add(task_of(first.members))
+        spaces.add(_label_space_of(first))
     if not spaces:
         raise InputError("no shards were named")
+    if len(tasks) > 1:
+        raise InputError(f"{name} mixes {' and '.join(sorted(tasks))}. Use shards of one task.")
     if len(spaces) > 1:
         kinds = " and ".join(sorted(f"{space.name} labels" if space else "RGB" for space in spaces))
         raise InputError(f"{name} mixes {kinds}. Use shards of one kind together.")
-    space = spaces.pop()
+    space, held = spaces.pop(), tasks.pop()
     by_split: dict[str, list[ShardFile]] = {}
     for file in files:
         by_split.setdefault(_split_of(file), []).append(file)
-    splits = {split: Split(members, space) for split, members in by_split.items()}
+    splits = {split: Split(members, space, held) for split, members in by_split.items()}
     manifest = builds[0] if len(builds) == 1 and not foreign else None
-    return ShardSet(name, {key: split for key, split in splits.items() if split}, space, manifest)
+    splits = {key: split for key, split in splits.items() if split}
+    mirrorable = not foreign and all(build.mirrorable for build in builds)
+    return ShardSet(name, splits, space, manifest, held, mirrorable).expect(task)
 
 
-def _expand(pattern: str) -> list[str]:
+def _expand(pattern: str, secrets: Secrets) -> list[str]:
     if Path(pattern).exists():
         return [pattern]
     literal = next((f"{p}/" for p in Path(pattern).parents if p.exists()), "")
@@ -62,19 +77,24 @@ def _expand(pattern: str) -> list[str]:
         choices = [pattern]
     found = []
     for choice in choices:
-        if not (matches := _glob(choice)):
+        if not (matches := _glob(choice, secrets)):
             raise InputError(f"no shards at {choice}. Check the path, or run `timdata build`.")
         found += matches
     return found
 
 
-def _glob(pattern: str) -> list[str]:
+def _glob(pattern: str, secrets: Secrets) -> list[str]:
     """Folders that exist are taken literally, so only the rest of `pattern` is matched."""
     if is_url(pattern):
         if "*" not in pattern:
             return [pattern]
-        with remote(pattern) as (filesystem, path):
-            return sorted(map(filesystem.unstrip_protocol, filesystem.glob(path)))
+        urls = request(
+            pattern,
+            lambda filesystem, path: list(map(filesystem.unstrip_protocol, filesystem.glob(path))),
+            Secrets(secrets.login),  # a query would become part of the pattern
+            patience=OPENING_SECONDS,
+        )
+        return sorted(split_secrets(url)[0] for url in urls)
     if (whole := Path(pattern)).exists():
         return [pattern]
     root = next((folder for folder in whole.parents if folder.exists()), Path())
@@ -82,28 +102,35 @@ def _glob(pattern: str) -> list[str]:
     return sorted(str(root / match) for match in matches)
 
 
-def _files_at(location: str, manifests: dict[str, Manifest | None]) -> list[ShardFile]:
+def _files_at(
+    location: str, secrets: Secrets, manifests: dict[str, Manifest | None]
+) -> list[ShardFile]:
     """The shards at one location. Manifests met on the way are added to `manifests`."""
     if not is_url(location):
         location = _absolute(Path(location)).as_posix()
     location = location.rstrip("/").removesuffix(f"/{MANIFEST}")
 
+    listings: dict[str, dict[str, ShardInfo]] = {}
+
     def manifest_in(folder: str) -> Manifest | None:
         if folder not in manifests:
-            manifests[folder] = _read_manifest(folder)
+            manifests[folder] = _read_manifest(folder, secrets)
         return manifests[folder]
 
     def listed(tar: str) -> ShardFile:
         root = tar.rsplit("/", 2)[0]
-        manifest = manifest_in(root) if re.search(r"/(train|val|test)/[^/]+$", tar) else None
-        infos = manifest.shards if manifest else []
-        return ShardFile(tar, next((i for i in infos if tar == f"{root}/{i.path}"), None))
+        if root not in listings and re.search(r"/(train|val|test)/[^/]+$", tar):
+            listings[root] = {}
+            with suppress(Denied):  # a signed link opens one file alone
+                if manifest := manifest_in(root):
+                    listings[root] = {f"{root}/{info.path}": info for info in manifest.shards}
+        return ShardFile(tar, listings.get(root, {}).get(tar), secrets)
 
     if location.endswith(".tar") if is_url(location) else Path(location).is_file():
         return [listed(location)]
     if manifest := manifest_in(location):
-        return [ShardFile(f"{location}/{info.path}", info) for info in manifest.shards]
-    tars = sorted(_glob(f"{location}/*.tar") + _glob(f"{location}/*/*.tar"))
+        return [ShardFile(f"{location}/{info.path}", info, secrets) for info in manifest.shards]
+    tars = sorted(_glob(f"{location}/*.tar", secrets) + _glob(f"{location}/*/*.tar", secrets))
     if not tars:
         raise InputError(f"{location} holds no {MANIFEST} and no tar files. Run `timdata build`.")
     return [listed(tar if is_url(tar) else Path(tar).as_posix()) for tar in tars]
@@ -116,13 +143,14 @@ def _absolute(path: Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def _read_manifest(folder: str) -> Manifest | None:
-    try:
-        return Manifest.parse(read_location(f"{folder}/{MANIFEST}"), f"{folder}/{MANIFEST}")
-    except FileNotFoundError:
-        if Path(folder, UNFINISHED).exists():
-            raise InputError(f"the build in {folder} is unfinished. Run it again.") from None
-        return None
+def _read_manifest(folder: str, secrets: Secrets) -> Manifest | None:
+    location = f"{folder}/{MANIFEST}"
+    with suppress(FileNotFoundError):
+        return Manifest.parse(read_location(location, secrets), location)
+    with suppress(FileNotFoundError, Denied):
+        read_location(f"{folder}/{STARTED}", secrets)
+        raise InputError(f"the build in {folder} is unfinished. Run it again.")
+    return None
 
 
 def _split_of(file: ShardFile) -> str:
@@ -132,13 +160,23 @@ def _split_of(file: ShardFile) -> str:
     return match[1] if match else "train"
 
 
-def _label_space_of(files: list[ShardFile]) -> LabelSpace | None:
-    """Without a manifest, label maps are known by the Cityscapes palette. All else is RGB."""
+def _first_record(files: list[ShardFile]) -> Record:
     record = next((r for file in files for r in Split([file], None).records()), None)
     if record is None:
         raise InputError(f"{files[0].location} holds no samples, such as KEY.source.png")
-    if "source.png" not in record.members:
-        return None
-    palette = open_image(record.members["source.png"], f"the source of {record}").getpalette()
-    known = bytes(palette or []).startswith(cityscapes().palette.tobytes())
-    return cityscapes() if known else None
+    return record
+
+
+def _label_space_of(record: Record) -> LabelSpace | None:
+    """Without a manifest, label maps are known by their palette. All else is RGB."""
+    task = task_of(record.members)
+    name = next(iter(TASKS[task].item.members(None)))
+    palette = b""
+    if name.endswith(".png") and name in record.members:
+        origin = f"the {name.removesuffix('.png')} of {record}"
+        palette = bytes(open_image(record.members[name], origin).getpalette() or [])
+    spaces = cityscapes(), coco_stuff()
+    space = next((s for s in spaces if palette.startswith(s.palette.tobytes())), None)
+    if not space and task != "edits":
+        raise InputError(f"{record} has no palette that we know. Keep {MANIFEST} with its shards.")
+    return space

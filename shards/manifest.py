@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from shards.labels import LabelSpace
 from shards.sample import Kind
 from shards.settings import Settings, Size, read_versioned
+from shards.tasks import TaskName
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -20,6 +21,7 @@ class About(Settings):
 
     source: str
     """The builder's name, as in `timdata build NAME`."""
+    task: TaskName = "edits"
     credit: str
     licence: str
     label_space: LabelSpace | None = None
@@ -53,7 +55,6 @@ class SplitInfo(Settings):
 
 class Manifest(About):
     format_version: PositiveInt = FORMAT_VERSION
-    task: Literal["edits"] = "edits"
     members: dict[str, Kind]
     recipe_fingerprint: str
     notes: tuple[str, ...] = ()

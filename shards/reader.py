@@ -7,32 +7,46 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
+from typing import IO, Any
 
 from shards.errors import InputError
 from shards.index import Index, index_tar
 from shards.labels import LabelSpace
 from shards.manifest import Manifest, SplitInfo
-from shards.order import WINDOW_SHARDS
-from shards.sample import Record, Sample
-from shards.storage import ShardFile, is_url
+from shards.order import WINDOW_SHARDS, window_for
+from shards.sample import Record
+from shards.storage import ShardFile
+from shards.tasks import TASKS, TaskName
 
 
 class Split:
     """The samples of some shards, by position. A shard is indexed when it is first read."""
 
-    def __init__(self, files: Sequence[ShardFile], space: LabelSpace | None) -> None:
-        self.files, self.space = tuple(files), space
-        self.counts = [file.info.samples if file.info else len(_index(file)[1]) for file in files]
+    def __init__(
+        self, files: Sequence[ShardFile], space: LabelSpace | None, task: TaskName = "edits"
+    ) -> None:
+        self.files, self.space, self.item = tuple(files), space, TASKS[task].item
+        self.counts = [file.info.samples if file.info else len(_index(file)) for file in files]
         self._starts = [0, *accumulate(self.counts)]
 
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def __getitem__(self, position: int) -> Sample:
-        return self.record(position).decode()
+    def __getitem__(self, position: int) -> Any:
+        """A `Sample`, or the item of whichever other task the shards were opened for."""
+        return self.item.read(self.record(position))
 
-    def __iter__(self) -> Iterator[Sample]:
-        return (record.decode() for record in self.records())
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.item.read, self.records())
+
+    @property
+    def remote(self) -> bool:
+        return any(file.remote for file in self.files)
+
+    @property
+    def window(self) -> int:
+        """How many shards are shuffled together. It is the same wherever they lie."""
+        return window_for([file.bytes for file in self.files])
 
     def record(self, position: int) -> Record:
         position = range(len(self))[position]
@@ -48,20 +62,20 @@ class Split:
 
     def find(self, key: str, shard: int) -> Record | None:
         """The record of `key`, if one shard holds it."""
-        keys = _index(self.files[shard])[1].keys
+        keys = _index(self.files[shard]).keys
         return next(self._read(shard, [keys.index(key)])) if key in keys else None
 
     def check(self) -> None:
-        """Check every local shard's SHA-256. Remote ones are checked on arrival."""
+        """Check the SHA-256 of every local or cached shard. The rest are checked on arrival."""
         with ThreadPoolExecutor() as pool:
-            list(pool.map(ShardFile.check, (f for f in self.files if not is_url(f.location))))
+            list(pool.map(ShardFile.check_at_hand, self.files))
 
     def _read(
         self, shard: int, positions: Sequence[int], only: Container[str] | None = None
     ) -> Iterator[Record]:
         file = self.files[shard]
-        path, index = _index(file)
-        with path.open("rb") as tar:
+        tar, index = _open(file)
+        with tar:
             for position in positions:
                 members = {}
                 for name, offset, size in index.members(position):
@@ -71,19 +85,34 @@ class Split:
                 yield Record(index.keys[position], members, file.location, self.space)
 
 
-def _index(file: ShardFile) -> tuple[Path, Index]:
-    path = file.local()
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        file.check_size(path)
-        raise
-    return path, _cached_index(file, path, (status.st_ino, status.st_size, status.st_mtime_ns))
+def _index(file: ShardFile) -> Index:
+    tar, index = _open(file)
+    tar.close()
+    return index
+
+
+def _open(file: ShardFile) -> tuple[IO[bytes], Index]:
+    """Once it is open, a cached copy can be read to the end even if it is evicted."""
+    while True:
+        path = file.local()
+        try:
+            status = path.stat()
+            if file.remote and file.info and status.st_size != file.info.bytes:
+                path.unlink()
+            # A copy is named by its content, and its date says when it was last used.
+            version = () if file.remote else (status.st_ino, status.st_size, status.st_mtime_ns)
+            index = _cached_index(file, path, version)
+            return path.open("rb"), index
+        except FileNotFoundError:
+            if not file.remote:
+                file.check_size(path)
+                raise
 
 
 @lru_cache(2 * WINDOW_SHARDS)
 def _cached_index(file: ShardFile, path: Path, version: tuple[int, ...]) -> Index:
-    file.check_size(path)
+    if not file.remote:
+        file.check_size(path)
     index = index_tar(path, file.location)
     if file.info and len(index) != file.info.samples:
         raise InputError(
@@ -100,6 +129,18 @@ class ShardSet:
     splits: dict[str, Split]
     label_space: LabelSpace | None
     manifest: Manifest | None
+    task: TaskName = "edits"
+    mirrorable: bool = False
+    """Whether the manifest of every build among them says so."""
+
+    def expect(self, task: TaskName | None) -> "ShardSet":
+        if task not in (None, self.task):
+            held = TASKS[self.task]
+            raise InputError(
+                f"{self.name} holds {held.content}, for `{held.trainer}`. "
+                f"Here, {TASKS[task].content} are needed."
+            )
+        return self
 
     def split(self, name: str) -> Split:
         if name not in self.splits:

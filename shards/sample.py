@@ -4,29 +4,19 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+from PIL import Image
 from pydantic import BaseModel, Json, ValidationError
 
 from shards.errors import InputError
-from shards.images import as_rgb, encode_png, open_image, size_of
+from shards.images import as_rgb, encode_png, open_image, picture, size_of
 from shards.labels import LabelSpace
 from shards.masks import NO_BOX, Box, difference_mask
 from shards.words import check_instruction
 
 Kind = Literal["rgb", "labels", "mask", "text", "json"]
-
-
-def member_kinds(space: LabelSpace | None) -> dict[str, Kind]:
-    image: Kind = "labels" if space else "rgb"
-    return {
-        "source.png": image,
-        "target.png": image,
-        "mask.png": "mask",
-        "instruction.txt": "text",
-        "json": "json",
-    }
 
 
 class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True):
@@ -57,6 +47,33 @@ class Sample:
     meta: Meta = field(default_factory=Meta)
     key: str = ""
     """Given by the runner, so builders leave it empty."""
+
+    @staticmethod
+    def members(space: LabelSpace | None) -> dict[str, Kind]:
+        image: Kind = "labels" if space else "rgb"
+        return {
+            "source.png": image,
+            "target.png": image,
+            "mask.png": "mask",
+            "instruction.txt": "text",
+            "json": "json",
+        }
+
+    @classmethod
+    def read(cls, record: "Record") -> Self:
+        source, target, mask = record.image("source"), record.image("target"), record.stored_mask()
+        check_sizes(record, source, target, source if mask is None else mask)
+        if mask is None:
+            mask = difference_mask(source, target)
+        return cls(source, record.instruction(), target, mask, record.meta(), record.key)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return size_of(self.source)
+
+    def shown(self, space: LabelSpace | None) -> tuple[str, dict[str, np.ndarray]]:
+        images = {"source": self.source, "target": self.target}
+        return self.instruction, {name: picture(image, space) for name, image in images.items()}
 
     def encode(self, space: LabelSpace | None) -> dict[str, bytes]:
         self.check(space, f"a sample of {self.meta.scene}")
@@ -106,11 +123,14 @@ class Record:
     def __str__(self) -> str:
         return f"sample {self.key} in {self.shard}"
 
-    def image(self, name: Literal["source", "target"]) -> np.ndarray:
-        data = self._member(f"{name}.png", f"{name}.jpg", f"{name}.jpeg")
-        image = open_image(data, f"the {name} of {self}")
+    def rgb(self, name: str) -> np.ndarray:
+        return as_rgb(self._open(name))
+
+    def image(self, name: str) -> np.ndarray:
+        """Label ids where the shards have a label space, and RGB elsewhere."""
         if not self.space:
-            return as_rgb(image)
+            return self.rgb(name)
+        image = self._open(name)
         if image.mode not in ("P", "L"):
             raise InputError(f"the {name} of {self} is {image.mode}, not a label map")
         labels = np.asarray(image)
@@ -140,11 +160,11 @@ class Record:
             raise InputError(f"the JSON of {self} is wrong: {key} {fault['msg']}") from None
 
     def decode(self) -> Sample:
-        source, target, mask = self.image("source"), self.image("target"), self.stored_mask()
-        check_sizes(self, source, target, source if mask is None else mask)
-        if mask is None:
-            mask = difference_mask(source, target)
-        return Sample(source, self.instruction(), target, mask, self.meta(), self.key)
+        return Sample.read(self)
+
+    def _open(self, name: str) -> Image.Image:
+        data = self._member(f"{name}.png", f"{name}.jpg", f"{name}.jpeg")
+        return open_image(data, f"the {name} of {self}")
 
     def _member(self, *names: str) -> bytes:
         for name in names:

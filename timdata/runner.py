@@ -12,8 +12,9 @@ from shards.errors import InputError
 from shards.files import sole_writer
 from shards.manifest import SPLITS, About, Manifest, SplitInfo, SplitName
 from shards.parallel import parallel_map
-from shards.sample import content_fingerprint, member_kinds
+from shards.sample import content_fingerprint
 from shards.settings import fingerprint
+from shards.tasks import TASKS
 from shards.writer import shard_path
 from timdata.tasks import MAX_NAMED_REJECTIONS, Receipt, Task, deal, perform
 from timdata.workspace import Workspace
@@ -97,7 +98,7 @@ def _assemble(about: About, notes: Sequence[str], out: Path, receipts: list[Rece
         raise InputError(f"the build gave no samples. Rejected: {reasons or 'nothing'}.{example}")
     return Manifest(
         **dict(about),
-        members=member_kinds(about.label_space),
+        members=TASKS[about.task].item.members(about.label_space),
         recipe_fingerprint=fingerprint(about.recipe),
         notes=tuple(notes),
         rejections=rejections,

@@ -91,6 +91,21 @@ def build_folder(
     return run_build(builder, out, workers=workers, overwrite=overwrite)
 
 
+def build_photos(
+    root: Path | str | None = None,
+    out: Path | str | None = None,
+    *,
+    size: tuple[int, int] | str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Manifest:
+    """Pair the label maps of Cityscapes or COCO-Stuff with their photos, to train a renderer."""
+    from builders.photos import Photos, Recipe
+
+    builder = Photos(root, Recipe.checked({"size": size}))
+    return run_build(builder, out, workers=workers, overwrite=overwrite)
+
+
 def build_shapes(
     out: Path | str | None = None,
     *,

@@ -9,8 +9,8 @@ from typing import Any
 from builders.base import Plan, Rejection
 from shards.labels import LabelSpace
 from shards.manifest import SPLITS, ShardInfo, SplitName
-from shards.sample import Sample
 from shards.settings import Settings
+from shards.tasks import Item
 from shards.writer import shard_path, write_shard
 
 SAMPLES_PER_SHARD = 1000
@@ -57,7 +57,7 @@ def deal(plan: Plan[Any]) -> list[Task]:
 
 
 def perform(
-    make: Callable[[SplitName, Any], Iterable[Sample | Rejection]],
+    make: Callable[[SplitName, Any], Iterable[Item | Rejection]],
     space: LabelSpace | None,
     out: Path,
     task: Task,

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from shards.console import progress
 from shards.errors import InputError
-from shards.images import size_of
 from shards.locate import Shards, open_shards
-from shards.manifest import Manifest, SplitInfo
+from shards.manifest import SplitInfo
 from shards.parallel import parallel_map
 from shards.reader import ShardSet
-from shards.sample import Record, Sample, content_fingerprint
+from shards.sample import Record, content_fingerprint
 from shards.storage import is_url
+from shards.tasks import TASKS, Item
 
 FAULTS_SHOWN = 20
 
@@ -39,7 +39,7 @@ def verify(shards: Shards, *, quick: bool = False, workers: int | None = None) -
 
     `quick` checks sizes, checksums and tar structure, and decodes no sample.
     """
-    data = open_shards(shards)
+    data = open_shards(shards, task=None)
     jobs = [(name, n) for name, split in data.splits.items() for n in range(len(split.files))]
     found: dict[str, list[_Findings]] = {name: [] for name in data.splits}
     with progress("Verifying", len(jobs)) as advance:
@@ -72,7 +72,7 @@ def _check_shard(data: ShardSet, quick: bool, job: tuple[str, int]) -> _Findings
         split.files[number].check()
         for record in split.records(number, only=() if quick else None):
             try:
-                sample = None if quick else _decoded(record, data.manifest)
+                sample = None if quick else _decoded(record, data)
             except InputError as error:
                 bad_samples.append(str(error))
                 continue
@@ -87,11 +87,11 @@ def _check_shard(data: ShardSet, quick: bool, job: tuple[str, int]) -> _Findings
     return findings
 
 
-def _decoded(record: Record, manifest: Manifest | None) -> Sample:
-    sample = record.decode()
+def _decoded(record: Record, data: ShardSet) -> Item:
+    sample, manifest = TASKS[data.task].item.read(record), data.manifest
     if manifest and (missing := manifest.members.keys() - record.members.keys()):
         raise InputError(f"{record} has no {min(missing)}")
-    if manifest and manifest.size not in (None, size := size_of(sample.source)):
+    if manifest and manifest.size not in (None, size := sample.size):
         raise InputError("{} is {}x{}, not the manifest's size".format(record, *size))
     return sample
 

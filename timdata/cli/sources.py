@@ -142,6 +142,24 @@ def folder(
 
 
 @app.command()
+def photos(
+    root: Annotated[
+        Path | None,
+        typer.Argument(help="Cityscapes or COCO-Stuff.", show_default="$CITYSCAPES_DATASET"),
+    ] = None,
+    out: Out = None,
+    size: Size = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Pair label maps with their photos, to train a renderer."""
+    summarise(
+        lambda: timdata.build_photos(root, out, size=size, workers=workers, overwrite=overwrite),
+        out,
+    )
+
+
+@app.command()
 def shapes(
     out: Out = None,
     size: Size = None,
