@@ -1,6 +1,7 @@
 """Writing that survives a kill, a full disk and a second writer."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,17 +40,23 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """Create `folder`, and keep other commands from writing to it meanwhile."""
     from filelock import FileLock, Timeout
 
+    if re.match(r"\w{2,}:/", folder.as_posix()) and not Path(folder.parts[0]).exists():
+        raise InputError(f"--out must be a folder on disk here, not a {folder.parts[0]}// URL")
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder to write to.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
-        raise InputError(
-            f"another command is writing to {folder}. Wait for it, or choose another --out."
-        ) from None
+        raise second_writer(folder) from None
     with held:
         yield
+
+
+def second_writer(folder: object) -> InputError:
+    return InputError(
+        f"another command is writing to {folder}. Wait for it, or choose another --out."
+    )
 
 
 def visible_files(folder: Path) -> list[Path]:

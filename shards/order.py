@@ -5,7 +5,13 @@ from itertools import count
 
 import numpy as np
 
-WINDOW_SHARDS = 256
+WINDOW_SHARDS, MIN_WINDOW_SHARDS = 256, 16
+WINDOW_BYTES = 4 * 2**30
+
+
+def window_for(sizes: Sequence[int]) -> int:
+    """As many shards of these sizes as make `WINDOW_BYTES`, so that a cache can hold them."""
+    return min(WINDOW_SHARDS, max(MIN_WINDOW_SHARDS, WINDOW_BYTES * len(sizes) // sum(sizes)))
 
 
 def epoch_order(
@@ -23,7 +29,13 @@ def epoch_order(
 
 
 def batch_order(
-    counts: Sequence[int], seed: int, batch: int, start: int = 0, rank: int = 0, ranks: int = 1
+    counts: Sequence[int],
+    seed: int,
+    batch: int,
+    start: int = 0,
+    rank: int = 0,
+    ranks: int = 1,
+    window: int = WINDOW_SHARDS,
 ) -> Iterator[np.ndarray]:
     """Endless batches of positions from step `start` on: this rank's share of each.
 
@@ -32,7 +44,7 @@ def batch_order(
     first_epoch, skip = divmod(start * batch, sum(counts))
     waiting = np.empty(0, np.int64)
     for epoch in count(first_epoch):
-        for positions in epoch_order(counts, seed, epoch):
+        for positions in epoch_order(counts, seed, epoch, window):
             waiting = np.concatenate([waiting, positions[skip:]])
             skip = max(0, skip - len(positions))
             while len(waiting) >= batch:

@@ -1,77 +1,75 @@
 """One shard file, local or at a URL, checked against its manifest."""
 
-import errno
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from shards.cache import cache_folder, copy_path, fetch
 from shards.errors import InputError
 from shards.manifest import ShardInfo
+from shards.remote import OPENING_SECONDS, request
 from shards.settings import fingerprint
+from shards.urls import NO_SECRETS, Secrets, is_url
 from shards.writer import file_sha256
 
+__all__ = ["Damaged", "ShardFile", "cache_folder", "is_url"]
 
-def is_url(location: str) -> bool:
-    return "://" in location and not Path(location).exists()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TIMDATA_CACHE", Path.home() / ".cache" / "timdata"))
+DOWNLOADS = 3
+"""A shard that arrives damaged so many times is damaged where it lies."""
 
 
-@contextmanager
-def remote(url: str) -> Iterator[tuple[Any, str]]:
-    """The fsspec file system of `url`, and the path in it. What it raises names `url`."""
-    import fsspec
-
-    try:
-        yield fsspec.url_to_fs(url)
-    except FileNotFoundError:
-        raise FileNotFoundError(errno.ENOENT, "Not found, or out of reach", url) from None
-    except Exception as error:  # each protocol's library has errors of its own
-        raise InputError(f"cannot read {url}: {error}") from None
-
-
-def read_location(location: str) -> bytes:
-    if not is_url(location):
-        return Path(location).read_bytes()
-    with remote(location) as (filesystem, path):
-        return filesystem.cat_file(path)
+class Damaged(InputError):
+    """A shard is not as its manifest recorded it."""
 
 
 @cache
-def _version(url: str) -> str:
-    """Changes with the file's size, date or ETag, so that no stale copy stands in for it."""
-    with remote(url) as (filesystem, path):
-        return fingerprint([url, str(filesystem.info(path))])
+def _version(url: str, secrets: Secrets) -> tuple[str, int]:
+    """A name that changes with the file's size, date or ETag, and that size."""
+    facts = request(url, lambda fs, path: fs.info(path), secrets, patience=OPENING_SECONDS)
+    stable = {key: value for key, value in facts.items() if key not in ("name", "url")}
+    return fingerprint([url, str(stable)]), facts["size"] or 0
 
 
 @dataclass(frozen=True)
 class ShardFile:
     location: str
+    """Free of credentials."""
     info: ShardInfo | None = None
     """None for shards that came without a manifest."""
+    secrets: Secrets = field(default=NO_SECRETS, compare=False)
+
+    @property
+    def remote(self) -> bool:
+        return is_url(self.location)
+
+    @property
+    def bytes(self) -> int:
+        if self.info or self.remote:
+            return self._cache_entry()[1]
+        return Path(self.location).stat().st_size
 
     def local(self) -> Path:
         """The file itself, or a cached copy that was checked on arrival."""
-        if not is_url(self.location):
-            return Path(self.location)
-        name = self.info.sha256 if self.info else _version(self.location)
-        copy = cache_folder() / "shards" / f"{name}.tar"
-        if not copy.exists():
-            self._download(copy)
-        return copy
+        return fetch(*self._cache_entry(), self.download) if self.remote else Path(self.location)
 
-    def check(self, path: Path | None = None) -> None:
-        """Refuse a shard that is missing, or differs from what its manifest recorded."""
-        path = path or self.local()
-        self.check_size(path)
-        if self.info and file_sha256(path) != self.info.sha256:
-            raise self._fault("is damaged: its SHA-256 is not the manifest's")
+    def check(self) -> None:
+        """Refuse a shard that is missing, or differs from its manifest. No copy stands in."""
+        if self.remote:
+            self._forget()
+            self.local()
+        else:
+            self._compare(Path(self.location))
+
+    def check_at_hand(self) -> None:
+        """Check what is on this machine. A damaged copy is dropped, to be downloaded again."""
+        if not self.remote:
+            self.check()
+            return
+        try:
+            self._compare(copy_path(self._cache_entry()[0]))
+        except (Damaged, FileNotFoundError):
+            self._forget()
 
     def check_size(self, path: Path) -> None:
         if not path.is_file():
@@ -80,19 +78,32 @@ class ShardFile:
             state = "is cut short" if size < self.info.bytes else "has grown"
             raise self._fault(f"{state}: {size:,} bytes, not the manifest's {self.info.bytes:,}")
 
-    def _download(self, copy: Path) -> None:
-        from filelock import FileLock
+    def download(self, path: Path) -> None:
+        for _ in range(DOWNLOADS - 1):
+            self._get(path)
+            with suppress(Damaged):
+                return self._compare(path)
+        self._get(path)
+        return self._compare(path)
 
-        from shards.files import atomic
+    def _forget(self) -> None:
+        copy_path(self._cache_entry()[0]).unlink(missing_ok=True)
 
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(copy.with_suffix(".lock")):
-            if copy.exists():
-                return
-            with atomic(copy) as partial:
-                with remote(self.location) as (filesystem, path):
-                    filesystem.get_file(path, str(partial))
-                self.check(partial)
+    def _get(self, path: Path) -> None:
+        request(
+            self.location,
+            lambda filesystem, there: filesystem.get_file(there, str(path)),
+            self.secrets,
+        )
 
-    def _fault(self, problem: str) -> InputError:
-        return InputError(f"{self.location} {problem}. Copy it again, or repeat the build.")
+    def _compare(self, path: Path) -> None:
+        self.check_size(path)
+        if self.info and file_sha256(path) != self.info.sha256:
+            raise self._fault("is damaged: its SHA-256 is not the manifest's")
+
+    def _cache_entry(self) -> tuple[str, int]:
+        info = self.info
+        return (info.sha256, info.bytes) if info else _version(self.location, self.secrets)
+
+    def _fault(self, problem: str) -> Damaged:
+        return Damaged(f"{self.location} {problem}. Copy it again, or repeat the build.")

@@ -31,16 +31,17 @@ def webdataset_pipeline(
         partial(range, len(data)),
         wds.split_by_node,
         wds.split_by_worker,
-        *([partial(_shuffled, data.counts)] if shuffle else []),
+        *([partial(_shuffled, data)] if shuffle else []),
         partial(_samples, data),
     )
 
 
-def _shuffled(counts: list[int], positions: Iterable[int]) -> Iterator[int]:
+def _shuffled(data: Split, positions: Iterable[int]) -> Iterator[int]:
     """Unseeded, because a loader's workers start each pass as fresh copies that count no epochs."""
-    own = np.zeros(sum(counts), bool)
-    own[np.fromiter(positions, int)] = True
-    for window in epoch_order(counts, secrets.randbits(64), epoch=0):
+    own = np.zeros(len(data), bool)
+    for position in positions:
+        own[position] = True
+    for window in epoch_order(data.counts, secrets.randbits(64), 0, data.window):
         yield from window[own[window]].tolist()
 
 

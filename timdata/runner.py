@@ -1,26 +1,22 @@
 """Run any builder: in parallel, resumably, and with the same bytes on any number of workers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from builders.base import Builder
-from shards.console import progress
 from shards.errors import InputError
-from shards.files import sole_writer
 from shards.manifest import SPLITS, About, Manifest, SplitInfo, SplitName
-from shards.parallel import parallel_map
 from shards.sample import content_fingerprint
 from shards.settings import fingerprint
 from shards.tasks import TASKS
 from shards.writer import shard_path
-from timdata.tasks import MAX_NAMED_REJECTIONS, Receipt, Task, deal, perform
+from timdata.engines import Engine, started
+from timdata.folders import Folder, output_folder
+from timdata.tasks import MAX_NAMED_REJECTIONS, Receipt, deal, perform
 from timdata.workspace import Workspace
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def run_build(
@@ -28,28 +24,30 @@ def run_build(
     out: Path | str | None = None,
     *,
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
 ) -> Manifest:
-    """Build into `out` (`data/<source>` by default), or finish a build that was interrupted."""
+    """Build into `out` (`data/<source>` by default), or finish a build that was interrupted.
+
+    `out` is a folder, or a URL such as `s3://bucket/build`. The engine `ray` starts Ray on this
+    machine, or joins the cluster at `address`.
+    """
     about = builder.about
-    out = Path(out or default_out(about.source))
-    spread = partial(_spread, workers)
-    with sole_writer(out):
-        workspace = Workspace(out, about)
-        if manifest := workspace.finished(overwrite):
-            return manifest
-        plan = builder.plan(spread)
-        workspace.start(overwrite)
-        tasks = deal(plan)
-        receipts = {task.path: receipt for task in tasks if (receipt := workspace.receipt(task))}
-        todo = [task for task in tasks if task.path not in receipts]
-        work = partial(
-            _perform_and_record, partial(perform, plan.make, about.label_space, out), workspace
-        )
-        for task, receipt in zip(todo, spread(work, todo, "Building", chunk=1), strict=True):
-            receipts[task.path] = receipt
+    folder = output_folder(out or default_out(about.source))
+    workspace = Workspace(folder, about)
+    with folder.claim():
+        manifest = workspace.finished(overwrite)
+        with started(engine, address, workers) as spread:
+            if manifest and all(spread(workspace.is_intact, manifest.shards, "Checking")):
+                return manifest
+            plan = builder.plan(spread)
+            workspace.start(overwrite)
+            work = partial(perform, plan.make, about.label_space, folder)
+            done = spread(partial(workspace.carry_out, work), deal(plan), "Building", chunk=1)
+            receipts = list(_naming_few(done))
         try:
-            manifest = _assemble(about, plan.notes, out, [receipts[task.path] for task in tasks])
+            manifest = _assemble(about, plan.notes, folder, receipts)
         except InputError:
             workspace.abandon()
             raise
@@ -61,32 +59,17 @@ def default_out(source: str) -> Path:
     return Path("data", source)
 
 
-def _perform_and_record(
-    work: Callable[[Task], Receipt], workspace: Workspace, task: Task
-) -> Receipt:
-    """In the worker, so that a shard counts as done even while an earlier one is still running."""
-    receipt = work(task)
-    workspace.record(task, receipt)
-    return receipt
+def _naming_few(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
+    """Only the build's first rejections keep their names, so that memory stays bounded."""
+    room = MAX_NAMED_REJECTIONS
+    for receipt in receipts:
+        yield receipt.model_copy(update={"rejected": receipt.rejected[:room]})
+        room = max(0, room - len(receipt.rejected))
 
 
-def _spread(
-    workers: int | None,
-    function: Callable[[T], R],
-    items: Sequence[T],
-    title: str,
-    chunk: int | None = None,
-) -> Iterator[R]:
-    chunk = chunk or min(32, 1 + len(items) // 128)
-    with progress(title, len(items)) as advance:
-        for result in parallel_map(function, items, workers, chunk):
-            advance()
-            yield result
-
-
-def _assemble(about: About, notes: Sequence[str], out: Path, receipts: list[Receipt]) -> Manifest:
+def _assemble(about: About, notes: Sequence[str], out: Folder, receipts: list[Receipt]) -> Manifest:
     rejections = _merged(receipt.rejections for receipt in receipts)
-    rejected = [line for receipt in receipts for line in receipt.rejected][:MAX_NAMED_REJECTIONS]
+    rejected = [line for receipt in receipts for line in receipt.rejected]
     splits = {
         name: _split_info(name, out, written)
         for name in SPLITS
@@ -107,11 +90,12 @@ def _assemble(about: About, notes: Sequence[str], out: Path, receipts: list[Rece
     )
 
 
-def _split_info(split: SplitName, out: Path, receipts: list[Receipt]) -> SplitInfo:
+def _split_info(split: SplitName, out: Folder, receipts: list[Receipt]) -> SplitInfo:
     shards = []
     for number, shard in enumerate(receipt.shard for receipt in receipts if receipt.shard):
         path = shard_path(split, number)  # a task with no samples leaves no gap in a brace range
-        (out / shard.path).replace(out / path)
+        if path != shard.path:
+            out.move(shard.path, path)
         shards.append(shard.model_copy(update={"path": path}))
     return SplitInfo(
         samples=sum(shard.samples for shard in shards),

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from shards.errors import InputError
 from shards.manifest import Manifest
 from shards.settings import Settings
+from timdata.engines import Engine
 from timdata.runner import run_build
 
 R = TypeVar("R", bound=Settings)
@@ -17,6 +18,8 @@ def build_cityscapes(
     *,
     recipe: Path | str = "default",
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Manifest:
@@ -28,7 +31,9 @@ def build_cityscapes(
     from builders.cityscapes import Cityscapes, load_recipe
 
     builder = Cityscapes(root, load_recipe(recipe).updated(settings))
-    return run_build(builder, out, workers=workers, overwrite=overwrite)
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
 
 
 def build_codraw(
@@ -38,6 +43,8 @@ def build_codraw(
     art: Path | str | None = None,
     recipe: Path | str = "default",
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Manifest:
@@ -49,7 +56,9 @@ def build_codraw(
     from builders.codraw import RECIPES, CoDraw
 
     builder = CoDraw(Path(root), Path(art) if art else None, _recipe(recipe, settings, **RECIPES))
-    return run_build(builder, out, workers=workers, overwrite=overwrite)
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
 
 
 def build_css(
@@ -58,6 +67,8 @@ def build_css(
     *,
     recipe: Path | str = "default",
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Manifest:
@@ -68,7 +79,9 @@ def build_css(
     from builders.css import Css, Recipe
 
     builder = Css(Path(root), _recipe(recipe, settings, default=Recipe()))
-    return run_build(builder, out, workers=workers, overwrite=overwrite)
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
 
 
 def build_folder(
@@ -77,6 +90,8 @@ def build_folder(
     *,
     recipe: Path | str = "default",
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Manifest:
@@ -88,7 +103,9 @@ def build_folder(
     from builders.folder import Folder, Recipe
 
     builder = Folder(Path(root), _recipe(recipe, settings, default=Recipe()))
-    return run_build(builder, out, workers=workers, overwrite=overwrite)
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
 
 
 def build_photos(
@@ -97,13 +114,17 @@ def build_photos(
     *,
     size: tuple[int, int] | str | None = None,
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
 ) -> Manifest:
     """Pair the label maps of Cityscapes or COCO-Stuff with their photos, to train a renderer."""
     from builders.photos import Photos, Recipe
 
     builder = Photos(root, Recipe.checked({"size": size}))
-    return run_build(builder, out, workers=workers, overwrite=overwrite)
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
 
 
 def build_shapes(
@@ -111,6 +132,8 @@ def build_shapes(
     *,
     recipe: Path | str = "default",
     workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> Manifest:
@@ -122,7 +145,9 @@ def build_shapes(
     from builders.shapes import Recipe, Shapes
 
     builder = Shapes(_recipe(recipe, settings, default=Recipe()))
-    return run_build(builder, out, workers=workers, overwrite=overwrite)
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
 
 
 def _recipe(choice: Path | str, settings: dict[str, Any], **named: R) -> R:

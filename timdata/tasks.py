@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from builders.base import Plan, Rejection
@@ -11,7 +10,8 @@ from shards.labels import LabelSpace
 from shards.manifest import SPLITS, ShardInfo, SplitName
 from shards.settings import Settings
 from shards.tasks import Item
-from shards.writer import shard_path, write_shard
+from shards.writer import shard_path
+from timdata.folders import Folder
 
 SAMPLES_PER_SHARD = 1000
 MIN_SAMPLES_PER_SHARD = 100
@@ -59,7 +59,7 @@ def deal(plan: Plan[Any]) -> list[Task]:
 def perform(
     make: Callable[[SplitName, Any], Iterable[Item | Rejection]],
     space: LabelSpace | None,
-    out: Path,
+    out: Folder,
     task: Task,
 ) -> Receipt:
     ops: Counter[str] = Counter()
@@ -81,7 +81,7 @@ def perform(
                 yield f"{task.split}_{unit_number:07}_{kept:03}", made.encode(space)
                 kept += 1
 
-    shard = write_shard(out, task.path, encoded())
+    shard = out.write_shard(task.path, encoded())
     return Receipt(
         split=task.split,
         shard=shard,

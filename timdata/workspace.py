@@ -1,39 +1,40 @@
 """The output folder of a build: whose it is, and which tasks are already done."""
 
 import json
-import shutil
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
+from typing import Any
 
 from shards.card import CARD, dataset_card
 from shards.errors import InputError
-from shards.files import PARTIAL, visible_files, write_atomically
-from shards.locate import UNFINISHED
+from shards.files import PARTIAL
+from shards.locate import STARTED, UNFINISHED
 from shards.manifest import MANIFEST, SPLITS, About, Manifest, ShardInfo
 from shards.settings import differences
-from shards.storage import ShardFile
+from shards.storage import Damaged
+from timdata.folders import Folder
 from timdata.tasks import Receipt, Task
+
+_OUR_SHARD = re.compile(rf"(\w+)/(\1-\d{{6,}}\.tar|\.\1-\d{{6,}}\.tar{re.escape(PARTIAL)})")
 
 
 class Workspace:
-    def __init__(self, folder: Path, about: About) -> None:
+    def __init__(self, folder: Folder, about: About) -> None:
         self.folder = folder
-        self._manifest = folder / MANIFEST
-        self._progress = folder / UNFINISHED
-        self._started = self._progress / "started.json"
         self._options = _options(about)
 
     def finished(self, overwrite: bool) -> Manifest | None:
-        """This very build, if it is here and whole. Refuses a folder that holds anything else."""
+        """This very build, if it is here. Refuses a folder that holds anything else."""
         manifest = None
-        if self._started.exists():
-            earlier = json.loads(self._started.read_bytes())
-        elif self._manifest.exists():
-            manifest = Manifest.parse(self._manifest.read_bytes(), self._manifest)
+        if (started := self.folder.read(STARTED)) is not None:
+            earlier = self._parse_options(started) if not overwrite else {}
+        elif (stored := self.folder.read(MANIFEST)) is not None:
+            manifest = Manifest.parse(stored, f"{self.folder}/{MANIFEST}")
             earlier = _options(manifest)
-        elif others := visible_files(self.folder):
+        elif others := self._visible():
             raise InputError(
-                f"{self.folder} holds files that timdata did not write, such as {others[0].name}. "
+                f"{self.folder} holds files that timdata did not write, such as {others[0]}. "
                 "Choose a new or empty folder for --out."
             )
         else:
@@ -45,54 +46,74 @@ class Workspace:
                 f"{self.folder} holds a build with other options: {'; '.join(changes[:5])}. "
                 "Choose another --out, or pass --overwrite."
             )
-        return manifest if manifest and all(map(self._is_intact, manifest.shards)) else None
+        return manifest
 
     def start(self, overwrite: bool) -> None:
         if overwrite:
-            for receipt in self._progress.glob("*.tar.json"):
-                receipt.unlink()
-        write_atomically(self._started, json.dumps(self._options))
-        self._manifest.unlink(missing_ok=True)
+            self.folder.remove(UNFINISHED, self._receipts())
+        self.folder.write(STARTED, json.dumps(self._options))
+        if MANIFEST in self.folder.names():
+            self.folder.remove("", [MANIFEST])
 
-    def receipt(self, task: Task) -> Receipt | None:
-        """The receipt of an earlier run, if its shard is still as it was written."""
-        if not (path := self._receipt_path(task)).exists():
-            return None
-        receipt = Receipt.model_validate_json(path.read_bytes())
-        return receipt if not receipt.shard or self._is_intact(receipt.shard) else None
+    def carry_out(self, work: Callable[[Task], Receipt], task: Task) -> Receipt:
+        """In the worker, so that a shard counts as done while an earlier one is still running."""
+        name = f"{UNFINISHED}/{task.path.rpartition('/')[2]}.json"
+        with suppress(ValueError):  # no receipt, or a damaged one
+            earlier = Receipt.model_validate_json(self.folder.read(name) or "")
+            if not earlier.shard or self.is_intact(earlier.shard):
+                return earlier
+        if self.folder.read(STARTED) is None:
+            raise InputError(
+                f"a worker cannot see {self.folder}. "
+                "On a cluster, --out must be a URL, or a folder that all nodes share."
+            )
+        receipt = work(task)
+        self.folder.write(name, receipt.model_dump_json())
+        return receipt
 
-    def record(self, task: Task, receipt: Receipt) -> None:
-        write_atomically(self._receipt_path(task), receipt.model_dump_json())
+    def is_intact(self, shard: ShardInfo) -> bool:
+        try:
+            self.folder.check(shard)
+        except (Damaged, FileNotFoundError):
+            return False
+        return True
 
     def finish(self, manifest: Manifest) -> None:
-        self._remove_shards(keep={self.folder / shard.path for shard in manifest.shards})
-        write_atomically(self.folder / CARD, dataset_card(manifest))
-        write_atomically(self._manifest, manifest.model_dump_json(indent=1) + "\n")
-        shutil.rmtree(self._progress)
+        self._keep_only(shard.path for shard in manifest.shards)
+        self.folder.write(CARD, dataset_card(manifest))
+        self.folder.write(MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+        self._forget_progress()
 
     def abandon(self) -> None:
         """Leave no claim on the folder after a build that gave nothing, unless it holds shards."""
-        if not visible_files(self.folder):
-            shutil.rmtree(self._progress)
+        if not self._visible():
+            self._forget_progress()
 
-    def _remove_shards(self, keep: set[Path]) -> None:
+    def _keep_only(self, shards: Iterable[str]) -> None:
+        kept = set(shards)
         for split in SPLITS:
-            name = f"{split}-{'[0-9]' * 6}.tar"
-            folder = self.folder / split
-            for path in {*folder.glob(name), *folder.glob(f".{name}{PARTIAL}")} - keep:
-                path.unlink()
-            with suppress(OSError):
-                folder.rmdir()
+            names = [name for name in self.folder.names(split) if _OUR_SHARD.fullmatch(name)]
+            self.folder.remove(split, [name for name in names if name not in kept])
+            kept -= set(names)
+        if kept:
+            raise InputError(f"{self.folder}/{min(kept)} has gone. Run the build again.")
 
-    def _receipt_path(self, task: Task) -> Path:
-        return self._progress / f"{Path(task.path).name}.json"
+    def _forget_progress(self) -> None:
+        """The options go last, so that no receipt outlives the record of what it was for."""
+        self.folder.remove(UNFINISHED, self._receipts())
+        self.folder.remove(UNFINISHED, [STARTED])
 
-    def _is_intact(self, shard: ShardInfo) -> bool:
+    def _receipts(self) -> list[str]:
+        return [name for name in self.folder.names(UNFINISHED) if name != STARTED]
+
+    def _visible(self) -> list[str]:
+        return [name for name in self.folder.names() if not name.startswith(".")]
+
+    def _parse_options(self, data: bytes) -> dict[str, Any]:
         try:
-            ShardFile(str(self.folder / shard.path), shard).check()
-        except InputError:
-            return False
-        return True
+            return dict(json.loads(data))
+        except (ValueError, TypeError):
+            raise InputError(f"{self.folder}/{STARTED} is damaged. Pass --overwrite.") from None
 
 
 def _options(about: About) -> dict[str, object]:

@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from shards.order import WINDOW_SHARDS
 from shards.settings import Settings, Size
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -98,6 +99,8 @@ class RuntimeConfig(Settings):
     """Decoding processes; 0 chooses."""
     cache_share: Share = 0.25
     """The share of the machine's memory in which decoded samples are kept."""
+    window: Annotated[int, Field(ge=0, le=WINDOW_SHARDS)] = 0
+    """Shards shuffled together; 0 chooses by their size. It changes the order of samples."""
     checkpoint_minutes: NonNegativeFloat = 2
     validations: NonNegativeInt = 4
     validation_samples: PositiveInt = 256

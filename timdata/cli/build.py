@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,24 +11,33 @@ if TYPE_CHECKING:
 
 NAMED_REJECTIONS_SHOWN = 10
 
-Out = Annotated[Path | None, typer.Option(help="Output folder.", show_default="data/SOURCE")]
+Out = Annotated[
+    str | None,
+    typer.Option(help="A folder, or a URL such as s3://a/b.", show_default="data/SOURCE"),
+]
 Size = Annotated[str | None, typer.Option(metavar="WxH", help="Image size.")]
 Seed = Annotated[int | None, typer.Option(help="Random seed.", show_default="0")]
 Recipe = Annotated[str, typer.Option(help="default, or a TOML file.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="every core")]
+Engine = Annotated[Literal["local", "ray"], typer.Option(help="What runs the work.")]
+Address = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="A Ray cluster to join, or auto.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another build in OUT.")]
 
 
-def summarise(build: Callable[[], "Manifest"], out: Path | None) -> None:
+def summarise(build: Callable[[], "Manifest"], out: str | None) -> None:
     """Run a build, and print what it made."""
+    from timdata.folders import output_folder
     from timdata.runner import default_out
 
     started = time.monotonic()
     manifest = build()
     samples = sum(split.samples for split in manifest.splits.values())
     mebibytes = sum(shard.bytes for shard in manifest.shards) / 2**20
+    folder = output_folder(out or default_out(manifest.source))
     print(
-        f"{samples:,} samples ({mebibytes:,.1f} MiB) in {out or default_out(manifest.source)}, "
+        f"{samples:,} samples ({mebibytes:,.1f} MiB) in {folder}, "
         f"after {time.monotonic() - started:.1f} s"
     )
     for name, split in manifest.splits.items():

@@ -7,7 +7,17 @@ import typer
 
 import timdata
 from shards.console import new_app
-from timdata.cli.build import Out, Overwrite, Recipe, Seed, Size, Workers, summarise
+from timdata.cli.build import (
+    Address,
+    Engine,
+    Out,
+    Overwrite,
+    Recipe,
+    Seed,
+    Size,
+    Workers,
+    summarise,
+)
 
 app = new_app("Turn a source dataset into WebDataset shards.")
 
@@ -26,6 +36,8 @@ def cityscapes(
     seed: Seed = None,
     recipe: Annotated[str, typer.Option(help="default, paper, or a TOML file.")] = "default",
     workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Add, remove, pull closer and push away objects in street-scene label maps."""
@@ -38,6 +50,8 @@ def cityscapes(
             edits_per_frame=edits_per_frame,
             seed=seed,
             workers=workers,
+            engine=engine,
+            address=address,
             overwrite=overwrite,
         ),
         out,
@@ -59,6 +73,8 @@ def codraw(
     seed: Seed = None,
     recipe: Annotated[str, typer.Option(help="default, augmented, or a TOML file.")] = "default",
     workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Split clip-art drawing dialogues into single steps."""
@@ -73,6 +89,8 @@ def codraw(
             moves=moves or None,
             seed=seed,
             workers=workers,
+            engine=engine,
+            address=address,
             overwrite=overwrite,
         ),
         out,
@@ -90,12 +108,22 @@ def css(
     ] = None,
     recipe: Recipe = "default",
     workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Read the CSS dataset of rendered solids."""
     summarise(
         lambda: timdata.build_css(
-            root, out, recipe=recipe, size=size, mask=mask, workers=workers, overwrite=overwrite
+            root,
+            out,
+            recipe=recipe,
+            size=size,
+            mask=mask,
+            workers=workers,
+            engine=engine,
+            address=address,
+            overwrite=overwrite,
         ),
         out,
     )
@@ -120,6 +148,8 @@ def folder(
     ] = False,
     recipe: Recipe = "default",
     workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Read your own triples of source, instruction and target."""
@@ -135,6 +165,8 @@ def folder(
             labels=labels,
             aligned=False if unaligned else None,
             workers=workers,
+            engine=engine,
+            address=address,
             overwrite=overwrite,
         ),
         out,
@@ -150,11 +182,21 @@ def photos(
     out: Out = None,
     size: Size = None,
     workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Pair label maps with their photos, to train a renderer."""
     summarise(
-        lambda: timdata.build_photos(root, out, size=size, workers=workers, overwrite=overwrite),
+        lambda: timdata.build_photos(
+            root,
+            out,
+            size=size,
+            workers=workers,
+            engine=engine,
+            address=address,
+            overwrite=overwrite,
+        ),
         out,
     )
 
@@ -176,6 +218,8 @@ def shapes(
     seed: Seed = None,
     recipe: Recipe = "default",
     workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Generate solids on a 3x3 grid, and add, remove, recolour and resize them. No download."""
@@ -190,6 +234,8 @@ def shapes(
             vague_adds=vague_adds or None,
             seed=seed,
             workers=workers,
+            engine=engine,
+            address=address,
             overwrite=overwrite,
         ),
         out,

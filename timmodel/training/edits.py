@@ -55,7 +55,7 @@ def train(
     )
     bert, tokenizer = described_bert(run.text) if held else fetch_bert(config.model)
     info = EditRunInfo(config=config, data=survey(split, config.train, tokenizer))
-    mirror = config.train.mirror and bool(data.manifest and data.manifest.mirrorable)
+    mirror = config.train.mirror and data.mirrorable
     torch.manual_seed(config.train.seed)
     network = EditNetwork(config.model, split.space, bert).to(device)
     width, height = info.data.size

@@ -11,6 +11,7 @@ from shards.order import batch_order
 from shards.parallel import core_count, parallel_map
 from shards.reader import Split
 from shards.sample import Record
+from shards.streaming import check_cache_holds, read_ahead
 from timmodel.config import RuntimeConfig
 from timmodel.devices import pick_device
 from timmodel.ranks import ranks
@@ -29,6 +30,8 @@ class Loader:
         # Without a GPU, the cores are better spent on the step.
         spare = core_count() // sharing - 1 if pick_device(runtime.device).type == "cuda" else 0
         self._workers = runtime.workers or max(1, min(MAX_WORKERS, spare))
+        self._window = runtime.window or split.window
+        check_cache_holds(split, self._window)
         example = prepare(split.record(0))
         budget = runtime.cache_share * psutil.virtual_memory().total / sharing
         capacity = min(len(split), int(budget / sum(row.nbytes for row in example.values())))
@@ -43,9 +46,18 @@ class Loader:
             raise InputError(
                 f"a batch of {size} is too small for {count} ranks. Raise train.batch."
             )
-        order = partial(batch_order, self.split.counts, self._seed, size, rank=rank, ranks=count)
+        order = partial(
+            batch_order,
+            self.split.counts,
+            self._seed,
+            size,
+            rank=rank,
+            ranks=count,
+            window=self._window,
+        )
         if self._lacking:
-            requests = ((batch, ~self._held.take(batch, mode="clip")) for batch in order(start))
+            coming = read_ahead(self.split, order(start), size, self._window)
+            requests = ((batch, ~self._held.take(batch, mode="clip")) for batch in coming)
             decode = partial(_decode, self.split, self._prepare)
             for decoded in parallel_map(decode, requests, self._workers):
                 yield self._assemble(*decoded)
