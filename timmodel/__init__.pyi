@@ -3,6 +3,8 @@ from .editing import InputError as InputError
 from .editing import edit as edit
 from .editor import Edit as Edit
 from .editor import Editor as Editor
+from .rendering.renderer import Renderer as Renderer
+from .rendering.training import train_renderer as train_renderer
 from .scoring import evaluate as evaluate
 from .scoring import run_table as run_table
 from .scoring import search as search

@@ -1,10 +1,13 @@
 """The presets, as changes to the defaults in `config.py`, which are those of `fast`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from shards.errors import InputError
+from shards.settings import Settings
 from timmodel.config import Config
+
+C = TypeVar("C", bound=Settings)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"train": {"minutes": 10}},
@@ -49,6 +52,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def preset_config(name: str, settings: Mapping[str, Any] | None = None) -> Config:
-    if name not in PRESETS:
-        raise InputError(f"there is no preset {name!r}; choose from {', '.join(PRESETS)}")
-    return Config(preset=name).updated(PRESETS[name]).updated(settings or {}, "--set")
+    return resolve_preset(Config, PRESETS, name, settings)
+
+
+def resolve_preset(
+    kind: type[C], presets: Mapping[str, Any], name: str, settings: Mapping[str, Any] | None
+) -> C:
+    """The defaults of `kind`, changed by one of its presets and then by the user's settings."""
+    if name not in presets:
+        raise InputError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
+    return kind.checked({"preset": name}).updated(presets[name]).updated(settings or {}, "--set")

@@ -1,12 +1,13 @@
 """The `timmodel` command. Its modules import nothing heavy until a command runs."""
 
 from shards.console import new_app, run
-from timmodel.cli import editing, scoring, training
+from timmodel.cli import editing, rendering, scoring, training
 
 app = new_app("Train, score and apply TIM-GAN, which edits images by text instruction.")
 app.add_typer(training.app)
 app.add_typer(editing.app)
 app.add_typer(scoring.app)
+app.add_typer(rendering.app)
 
 
 def main() -> None:

@@ -1,0 +1,78 @@
+"""The two ways in which a layout steers a convolution, and the residual block made of either."""
+
+from itertools import product
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from timmodel.nets.layers import conv3
+from timmodel.rendering.config import GeneratorConfig
+from timmodel.rendering.spectral import SpectralConv
+
+LEAK = 0.2
+
+
+class SteeredConv(nn.Module):
+    """Batch norm, a change that the layout predicts for each pixel, then a convolution."""
+
+    def __init__(self, conv: nn.Conv2d, layout: int, hidden: int, predict: nn.Conv2d) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm2d(conv.in_channels, affine=False)
+        self.steer = nn.Sequential(conv3(layout, hidden), nn.ReLU(), predict)
+        self.conv = conv
+
+
+class Spade(SteeredConv):
+    """Park et al. (2019), equation 1: the layout gives each pixel a scale and a shift."""
+
+    def __init__(
+        self, inputs: int, outputs: int, layout: int, config: GeneratorConfig, skip: bool = False
+    ) -> None:
+        conv = _conv(inputs, outputs, 1 if skip else 3, config.spectral, bias=not skip)
+        super().__init__(conv, layout, config.hidden, conv3(config.hidden, 2 * inputs))
+        self.skip = skip
+
+    def forward(self, x: Tensor, layout: Tensor) -> Tensor:
+        gamma, beta = self.steer(layout).chunk(2, 1)
+        x = beta.addcmul(self.norm(x), 1 + gamma)
+        return self.conv(x if self.skip else F.leaky_relu(x, LEAK))
+
+
+class ConditionalConv(SteeredConv):
+    """Liu et al. (2019): the layout gives each pixel a depthwise 3x3 kernel, and a gate."""
+
+    def __init__(self, inputs: int, outputs: int, layout: int, config: GeneratorConfig) -> None:
+        predict = nn.Conv2d(config.hidden, 9 * inputs + outputs, 1)
+        super().__init__(_conv(inputs, outputs, 1, config.spectral), layout, config.hidden, predict)
+
+    def forward(self, x: Tensor, layout: Tensor) -> Tensor:
+        _, channels, height, width = x.shape
+        *taps, gate = self.steer(layout).split([channels] * 9 + [self.conv.out_channels], 1)
+        x = self.norm(x)
+        padded = F.pad(x, (1, 1, 1, 1))
+        for tap, (row, column) in zip(taps, product(range(3), repeat=2), strict=True):
+            x = x.addcmul(tap, padded[:, :, row : row + height, column : column + width])
+        return self.conv(F.leaky_relu(x, LEAK)) * gate.sigmoid()
+
+
+BLOCKS = {"spade": Spade, "cc-fpse": ConditionalConv}
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, layout: int, config: GeneratorConfig) -> None:
+        super().__init__()
+        kind, middle = BLOCKS[config.block], min(inputs, outputs)
+        self.first = kind(inputs, middle, layout, config)
+        self.second = kind(middle, outputs, layout, config)
+        self.skip = None if inputs == outputs else Spade(inputs, outputs, layout, config, skip=True)
+
+    def forward(self, x: Tensor, layout: Tensor) -> Tensor:
+        return self.second(self.first(x, layout), layout) + (
+            self.skip(x, layout) if self.skip else x
+        )
+
+
+def _conv(inputs: int, outputs: int, kernel: int, spectral: bool, bias: bool = True) -> nn.Conv2d:
+    if spectral:
+        return SpectralConv(inputs, outputs, kernel, bias=bias)
+    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=bias)

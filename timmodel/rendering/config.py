@@ -1,0 +1,94 @@
+"""The renderer's config and presets. `train` and `runtime` are the editor's."""
+
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from shards.settings import Settings
+from timmodel.config import RuntimeConfig, TrainConfig
+from timmodel.runs import Data, RunInfo
+
+
+class GeneratorConfig(Settings):
+    block: Literal["spade", "cc-fpse"] = "spade"
+    channels: PositiveInt = 64
+    """Of the last block."""
+    widths: tuple[PositiveInt, ...] = Field(default=(8, 8, 4, 2, 1), min_length=1)
+    """Of each block's output, in multiples of `channels`."""
+    strides: tuple[PositiveInt, ...] = (32, 16, 8, 4, 2)
+    """The pixels that a cell of each block spans. The last is undone by a pixel shuffle."""
+    hidden: PositiveInt = 64
+    """The width through which a block reads the layout."""
+    texture: bool = True
+    """Add position and noise to the layout, from which a large flat region can draw its texture."""
+    spectral: bool = False
+
+    @model_validator(mode="after")
+    def _coarse_to_fine(self) -> Self:
+        if len(self.strides) != len(self.widths) or any(a % b for a, b in pairwise(self.strides)):
+            raise ValueError("give one stride for each width, each a multiple of the next")
+        if 8 % self.strides[-1]:
+            raise ValueError("the last stride must be 1, 2, 4 or 8")
+        return self
+
+
+class CriticConfig(Settings):
+    channels: PositiveInt = 64
+    scales: int = Field(default=2, ge=1, le=3)
+    """One PatchGAN sees the photo, and each further one sees it at half the size again."""
+    instance_norm: bool = False
+    rate: NonNegativeFloat = 1
+    """In multiples of `train.rate`."""
+
+
+class RenderLossConfig(Settings):
+    """Weights."""
+
+    adversarial: NonNegativeFloat = 1
+    matching: NonNegativeFloat = 10
+    """Of the critic's features, between the real photo and the rendered one."""
+    pixel: NonNegativeFloat = 2
+    perceptual: NonNegativeFloat = 5
+    """Of the features of `backbone`. At 0 it is not loaded, and training needs no download."""
+    backbone: str = "microsoft/resnet-18"
+    """A convolutional backbone of `transformers`: a name on Hugging Face, or a folder."""
+
+
+class RenderConfig(Settings):
+    preset: str
+    model: GeneratorConfig = GeneratorConfig()
+    critic: CriticConfig = CriticConfig()
+    loss: RenderLossConfig = RenderLossConfig()
+    train: TrainConfig = TrainConfig(
+        batch=16, optimiser="adam", rate=1e-3, betas=(0, 0.99), weight_decay=0
+    )
+    runtime: RuntimeConfig = RuntimeConfig(validation_samples=32)
+
+
+class RenderRunInfo(RunInfo):
+    task: Literal["photos"] = "photos"
+    config: RenderConfig
+    data: Data
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {"train": {"minutes": 10}},
+    "tiny": {
+        "model": {"channels": 32, "widths": (4, 4, 2, 1), "strides": (16, 8, 4, 2), "hidden": 32},
+        "critic": {"channels": 32, "scales": 1},
+        "train": {"minutes": 3, "batch": 4, "pixels": 128 * 64, "rate": 2e-3},
+    },
+    "paper": {
+        "model": {
+            "widths": (16, 16, 16, 8, 4, 2, 1),
+            "strides": (64, 32, 16, 8, 4, 2, 1),
+            "hidden": 128,
+            "texture": False,
+            "spectral": True,
+        },
+        "critic": {"instance_norm": True, "rate": 4},
+        "loss": {"pixel": 0, "perceptual": 10},
+        "train": {"epochs": 200, "pixels": 512 * 256, "rate": 1e-4, "betas": (0, 0.9)},
+    },
+}

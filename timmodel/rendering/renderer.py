@@ -1,0 +1,82 @@
+"""Render label maps with a trained run, or with an official SPADE checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from shards.errors import InputError
+from shards.images import resize, size_of
+from shards.labels import LabelSpace
+from timmodel.devices import autocast, pick_device, pick_precision
+from timmodel.rendering.config import RenderRunInfo
+from timmodel.rendering.generator import PhotoGenerator
+from timmodel.rendering.layout import NOISE_CHANNELS, layout_of
+from timmodel.runs import Run
+
+BATCH_PIXELS = 2**19
+
+
+class Renderer:
+    """A run folder or a `latest_net_G.pth`, loaded once. Maps are (H, W) uint8 label ids."""
+
+    def __init__(self, run: Path | str, device: str | None = None) -> None:
+        info = Run(run).info(RenderRunInfo)
+        space, size = info.data.label_space, info.data.size
+        assert space
+        generator = PhotoGenerator(info.config.model, len(space))
+        Run(run).load_weights(generator)
+        generator.to(pick_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._set_up(generator, space, size)
+
+    @classmethod
+    def around(cls, generator: PhotoGenerator, space: LabelSpace, size: tuple[int, int]) -> Self:
+        """A renderer over a network that is still being trained."""
+        renderer = cls.__new__(cls)
+        renderer._set_up(generator, space, size)
+        return renderer
+
+    def _set_up(self, generator: PhotoGenerator, space: LabelSpace, size: tuple[int, int]) -> None:
+        self.generator, self.label_space, self.size = generator, space, size
+        self.device = next(generator.parameters()).device
+        self._precision = pick_precision(self.device)
+
+    def check_space(self, space: LabelSpace | None, owner: object) -> None:
+        if space != self.label_space:
+            theirs = f"{space.name} label maps" if space else "RGB images"
+            raise InputError(
+                f"the renderer draws {self.label_space.name} label maps, but {owner} has {theirs}"
+            )
+
+    def render(self, labels: np.ndarray, seed: int = 0) -> np.ndarray:
+        """The photo of one map, (H, W, 3), scaled to the map's size. `seed` varies its texture."""
+        photo, size = self.draw([labels], seed)[0], size_of(labels)
+        if size[0] > self.size[0]:
+            return cv2.resize(photo, size, interpolation=cv2.INTER_CUBIC)
+        return resize(photo, size)
+
+    def draw(self, maps: Sequence[np.ndarray], seed: int = 0) -> list[np.ndarray]:
+        """Photos at the size that the network learnt, each with noise of its own."""
+        for labels in maps:
+            if labels.ndim != 2 or labels.dtype != np.uint8 or not labels.size:
+                raise InputError(f"a map is (H, W) uint8, not {labels.shape} {labels.dtype}")
+            self.label_space.check(labels, "the map")
+        random, photos = torch.Generator().manual_seed(seed % 2**63), []
+        batch = max(1, BATCH_PIXELS // (self.size[0] * self.size[1]))
+        for first in range(0, len(maps), batch):
+            scaled = np.stack([resize(labels, self.size) for labels in maps[first : first + batch]])
+            photos += list(self._forward(torch.from_numpy(scaled), random).cpu().numpy())
+        return photos
+
+    @torch.no_grad()
+    def _forward(self, labels: Tensor, random: torch.Generator) -> Tensor:
+        generator, noise = self.generator.eval(), None
+        if generator.config.texture:
+            noise = torch.randn(*labels.shape, NOISE_CHANNELS, generator=random).to(self.device)
+        with autocast(self.device, self._precision):
+            photos = generator(layout_of(labels.to(self.device), generator.classes, noise))
+        return (photos.movedim(1, -1).float() * 127.5 + 128).byte().contiguous()
