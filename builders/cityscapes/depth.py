@@ -8,8 +8,13 @@ import numpy as np
 from builders.cityscapes.classes import CLUTTER, FIXED, POLES, SIGNS, UPRIGHT
 from builders.cityscapes.ground import Ground
 from builders.cityscapes.scene import Thing, window
+from builders.cityscapes.things import NEIGHBOURS
 
 FOREMOST = np.iinfo(np.int16).max
+OVERHANG = 0.04
+"""In picture heights."""
+MIN_TALL_M = 1.6
+"""The top of anything lower is so near the horizon that it tells nothing of its distance."""
 
 
 def with_foot(thing: Thing, ground: Ground) -> Thing:
@@ -18,7 +23,7 @@ def with_foot(thing: Thing, ground: Ground) -> Thing:
         return thing
     _, top, _, bottom = thing.box
     above_camera = thing.kind.height / ground.camera_height_m - 1
-    if thing.kind.height < 1.6:  # its top is so near the horizon that it tells nothing
+    if thing.kind.height < MIN_TALL_M:
         foot = ground.horizon + (bottom - top) / (above_camera + 1)
     else:
         foot = ground.horizon + (ground.horizon - top) / above_camera
@@ -31,12 +36,17 @@ def feet_map(labels: np.ndarray, owners: np.ndarray, things: dict[int, Thing]) -
     # A wall, hedge or trunk stands where its column of pixels ends.
     ends = np.full(labels.shape, len(labels), np.int16)
     np.copyto(ends[:-1], rows[:-1], where=labels[:-1] != labels[1:])
-    feet = np.minimum.accumulate(ends[::-1], axis=0)[::-1] * _mask(UPRIGHT, labels)
+    ends = np.minimum.accumulate(ends[::-1], axis=0)[::-1]
+    feet = ends * _mask(UPRIGHT, labels)
 
-    # A pole or a bin stands as one piece, and a sign stands where its pole does.
-    for group in (POLES, CLUTTER):
-        _stand_together(feet, _mask(group, labels), np.broadcast_to(rows, labels.shape))
-    held = cv2.dilate(feet * _mask(POLES, labels), np.ones((3, 3), np.uint8))
+    # A bin may overhang its base, but a row of cones does not all stand at its near end.
+    clutter, reach = _mask(CLUTTER, labels), round(OVERHANG * len(labels))
+    feet += cv2.dilate(ends * clutter, np.ones((1, 2 * reach + 1), np.uint8)) * clutter
+
+    # A pole stands as one piece, and a sign stands where its pole does.
+    poles = _mask(POLES, labels)
+    _stand_together(feet, poles, ends)
+    held = cv2.dilate(feet * poles, NEIGHBOURS)
     _stand_together(feet, _mask(SIGNS, labels), np.maximum(held, rows))
 
     for thing in things.values():

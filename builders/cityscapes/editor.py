@@ -12,14 +12,12 @@ import numpy as np
 from builders.base import Rejection
 from builders.cityscapes import edits
 from builders.cityscapes.bank import Bank
-from builders.cityscapes.cutout import Cutout
 from builders.cityscapes.edits import OPS, Edit, Subject
-from builders.cityscapes.fill import without
 from builders.cityscapes.natives import editable
 from builders.cityscapes.placement import Unfit, place
 from builders.cityscapes.places import Spot, free_spots, named_spots
 from builders.cityscapes.recipe import Recipe
-from builders.cityscapes.samples import as_sample
+from builders.cityscapes.samples import as_sample, check_visible
 from builders.cityscapes.scene import Scene, Thing, window
 from builders.cityscapes.wordings import Writer
 from shards.sample import Sample
@@ -27,6 +25,8 @@ from shards.sample import Sample
 SPOTS_PER_KIND = 6
 """A kind is kept for several tries, or the kinds that are easy to place would crowd it out."""
 
+COMPANIES = 2
+"""How many bystanders are tried, to make a used edit of a native object new."""
 PATIENCE = 3
 """How many turns in a row an operation may miss before the frame gives up on it."""
 
@@ -42,7 +42,7 @@ class Editor:
         own = list(editable(scene, recipe)) if recipe.native.share else []
         self._natives = {op: [thing for thing, ops in own if op in ops] for op in OPS}
         self._uses: Counter[tuple[str, int]] = Counter()
-        self._emptied: dict[int, Scene] = {}
+        self._subjects: dict[int, Subject] = {}
         self._seen: set[tuple[int, int]] = set()
 
     def samples(self, quota: int, unseen_share: float) -> Iterator[Sample | Rejection]:
@@ -79,30 +79,32 @@ class Editor:
 
     def _native_attempts(self, op: str) -> Iterator[Attempt]:
         """The least used object first, and among those anything before a car."""
-        things = [self._natives[op][i] for i in self.random.permutation(len(self._natives[op]))]
+        natives = self._natives[op]
+        things = [natives[index] for index in self.random.permutation(len(natives))]
         things.sort(key=lambda thing: (self._uses[op, thing.number], thing.kind_name == "car"))
         for thing in things:
-            yield partial(self._native_edit, op, thing)
-            if thing in self._natives[op]:  # it was the bystander that spoilt it
+            if not self._uses[op, thing.number]:
+                yield partial(self._first_native_edit, op, thing)
+            for _ in range(COMPANIES if thing in natives else 0):
                 yield partial(self._native_edit, op, thing)
 
+    def _first_native_edit(self, op: str, thing: Thing) -> Edit:
+        """An object that does not allow `op` in its own frame is never tried for it again."""
+        self._natives[op].remove(thing)
+        if thing.number not in self._subjects:
+            self._subjects[thing.number] = edits.native(self.scene, thing, self.recipe)
+        edit = edits.change(op, self._subjects[thing.number], self.recipe)
+        check_visible(edit, self.recipe)
+        self._natives[op].append(thing)
+        if self.random.random() < self.recipe.bystander_share:
+            with suppress(Unfit):
+                return self._native_edit(op, thing)
+        self._uses[op, thing.number] += 1
+        return edit
+
     def _native_edit(self, op: str, thing: Thing) -> Edit:
-        if thing.number not in self._emptied:
-            self._emptied[thing.number] = without(self.scene, thing)
-        cutout = Cutout.of(self.scene, thing)
-        subject = Subject(self.scene, thing, self._emptied[thing.number], cutout, thing.box)
-        repeat = self._uses[op, thing.number] > 0
-        if not repeat:
-            try:
-                edit = edits.change(op, subject, self.recipe)
-            except Unfit:
-                self._natives[op].remove(thing)
-                raise
-            self._uses[op, thing.number] += 1
-            if self.random.random() >= self.recipe.bystander_share:
-                return edit
-        self._uses[op, thing.number] += repeat
-        return edits.change(op, self._in_company(subject), self.recipe)
+        self._uses[op, thing.number] += 1
+        return edits.change(op, self._in_company(self._subjects[thing.number]), self.recipe)
 
     def _in_company(self, subject: Subject) -> Subject:
         """With a bystander that does not touch it, so that the same edit is a new sample."""

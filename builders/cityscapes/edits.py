@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from builders.cityscapes.classes import PERSON
 from builders.cityscapes.cutout import Cutout
+from builders.cityscapes.fill import without
 from builders.cityscapes.outline import outline
 from builders.cityscapes.placement import Unfit, place
 from builders.cityscapes.places import Spot, strays
@@ -59,6 +61,14 @@ def pasted(scene: Scene, spot: Spot, recipe: Recipe) -> Subject:
     if covered > recipe.placement.max_covered_objects * thing.area:
         raise Unfit("hides other objects")
     return Subject(source, thing, scene, spot.cutout, spot.box)
+
+
+def native(scene: Scene, thing: Thing, recipe: Recipe) -> Subject:
+    behind, at = without(scene, thing), window(thing.box)
+    revealed = behind.labels[at][scene.owners[at] == thing.number]
+    if np.count_nonzero(revealed >= PERSON) > recipe.native.max_invented * thing.area:
+        raise Unfit("hides other objects")
+    return Subject(scene, thing, behind, Cutout.of(scene, thing), thing.box)
 
 
 def change(op: str, subject: Subject, recipe: Recipe) -> Edit:

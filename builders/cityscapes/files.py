@@ -2,12 +2,12 @@
 
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+from shards.archives import read_member
 from shards.errors import InputError
 
 ROOT_VARIABLE = "CITYSCAPES_DATASET"
@@ -38,10 +38,8 @@ class File:
     def read(self) -> bytes:
         if not self.member:
             return self.path.read_bytes()
-        try:
-            return _archive(self.path, self.path.stat().st_mtime_ns, os.getpid()).read(self.member)
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise InputError(f"{self} is damaged ({error}). Download it again.") from None
+        archive = _archive(self.path, self.path.stat().st_mtime_ns, os.getpid())
+        return read_member(archive, self.member, self)
 
 
 def dataset_root(root: Path | str | None) -> Path:

@@ -57,7 +57,7 @@ def _complete_thing(
     x0, y0, x1, _ = other.box
     mask = scene.owners[window(other.box)] == other.number
     points = cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2) + np.array([x0, y0])
-    if other.kind.is_vehicle and not other.crowd:
+    if other.kind.is_vehicle and not other.crowd and other.area < hider.area:
         points = np.concatenate([points, _other_half(scene, other, hider, points)])
     if not other.standing:
         middle, half = (x0 + x1 - 1) / 2, (x1 - x0 - 1) / 2 * BASE_WIDTH[other.kind.is_vehicle]

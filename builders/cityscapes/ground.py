@@ -72,7 +72,7 @@ def calibrated_ground(file: File, width: int, height: int) -> Ground:
         horizon = lens["v0"] - lens["fy"] * math.tan(mount["pitch"])
         if not (0 < horizon < CALIBRATED_ROWS and lens["fy"] > 0 and mount["z"] > 0):
             raise ValueError("the camera does not look along the road")
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(
             f"{file} is not a Cityscapes camera file ({error}). Copy it again, or delete it."
         ) from None

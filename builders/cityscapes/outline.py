@@ -33,7 +33,7 @@ class Outline:
 def outline(scene: Scene, thing: Thing) -> Outline:
     ground, at = scene.ground, window(thing.box, 1)
     mask = (scene.owners[at] == thing.number).view(np.uint8)
-    ring = cv2.dilate(mask, NEIGHBOURS) > mask
+    ring = np.divmod(np.flatnonzero(cv2.dilate(mask, NEIGHBOURS) > mask), mask.shape[1])
     labels, others = scene.labels[at][ring], scene.owners[at][ring] > 0
     x0, y0, x1, y1 = thing.box
     level = min(ground.horizon + (y1 - ground.horizon) * LEVEL_RATIO, y1 - 1)

@@ -12,6 +12,8 @@ from shards.masks import Box
 BASE_HEIGHT_M = 0.3
 """The part of an object below this height covers ground that it stands on or over."""
 MIN_BASE_IN_VIEW = 0.6
+MIN_ROWS_DRAWN = 0.92
+"""A bicycle's stem can vanish when it is scaled, and leave its handlebar in the air."""
 WHEELBASE = (0.4, 0.8)
 """Where the ground is looked at, in vehicle lengths from the near end."""
 
@@ -43,6 +45,8 @@ def place(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tupl
 
     at = window(box)
     feet, whole = scene.feet[at], cutout.drawn(x1 - x0, foot - y0)
+    if np.count_nonzero(whole.any(axis=1)) < MIN_ROWS_DRAWN * len(whole):
+        raise Unfit("too thin to draw")
     labels = whole[max(-y0, 0) :, max(-x0, 0) :][:, : feet.shape[1]]
     visible = (labels > 0) & (feet <= foot)
     if np.count_nonzero(visible) < max(rules.min_visible_fraction * np.count_nonzero(whole), 1):

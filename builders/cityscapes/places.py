@@ -28,6 +28,8 @@ BEARING_SLACK, DISTANCE_SLACK = 0.012, 0.03
 SIDESTEPS = (0, 0.02, -0.02, 0.04, -0.04)
 """Where the named place itself has the wrong surface, the nearest of these that has the right."""
 DRAWS = 48
+CUTOUTS_PER_SPOT = 4
+"""Few, or the one cut-out that suits an awkward place would be pasted over and over."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,9 +90,8 @@ def _spot(
     if luck >= kind.surfaces.get(surface, 0) or strays(scene, kind, column, foot, recipe):
         return None
     scale = ground.pixels_per_metre(foot)
-    start = int(random.integers(len(cutouts)))
-    for index in range(start, start + min(len(cutouts), DRAWS)):
-        cutout = cutouts[index % len(cutouts)]
+    for draw in random.random(CUTOUTS_PER_SPOT).tolist():
+        cutout = cutouts[int(draw * len(cutouts))]
         turn = abs(abs(cutout.bearing) - abs(bearing))
         if kind.name != "person" and turn > rules.max_bearing_change:
             continue

@@ -37,7 +37,7 @@ class BankRules(Settings):
     """A split with fewer whole objects takes its least hidden ones too."""
     full_variety: PositiveInt = 12
     """A kind with fewer cut-outs is pasted less often, in proportion."""
-    max_enlargement: Ratio = 2.2
+    max_enlargement: Ratio = 3.0
     max_bearing_change: Share = 0.12
     """How far sideways from where it was seen, or its mirror image, an object may be pasted."""
 
@@ -64,6 +64,8 @@ class NativeRules(Settings):
     max_hidden_outline_to_move: Share = 0.08
     max_covering_outline: Share = 0.25
     """Along other objects and clutter, whose hidden parts a fill cannot know."""
+    max_invented: Share = 0.5
+    """Of the hole, that goes to completing the objects behind."""
     max_area: Share = 0.15
     min_width_m: PositiveFloat = 0.6
     """Of one that the picture's edge cuts. Less is a sliver that nobody would name."""

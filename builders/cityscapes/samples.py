@@ -15,11 +15,15 @@ from shards.masks import NO_BOX, Box, bounding_box, difference_mask
 from shards.sample import Meta, Sample
 
 
-def as_sample(frame: str, edit: Edit, writer: Writer, recipe: Recipe) -> Sample:
+def check_visible(edit: Edit, recipe: Recipe) -> None:
     source, target = edit.source.labels, edit.target.labels
     if np.count_nonzero(source != target) < recipe.min_changed_area * source.size:
         raise Unfit("barely visible")
-    source, target = resize(source, recipe.size), resize(target, recipe.size)
+
+
+def as_sample(frame: str, edit: Edit, writer: Writer, recipe: Recipe) -> Sample:
+    check_visible(edit, recipe)
+    source, target = (resize(scene.labels, recipe.size) for scene in (edit.source, edit.target))
     mask = difference_mask(source, target)
     if not mask.any():
         raise Unfit("barely visible")

@@ -65,18 +65,17 @@ class Scene:
         self, at: Window, mask: np.ndarray, labels: np.ndarray, thing: Thing | None = None
     ) -> "Scene":
         """With `labels` under `mask`, belonging to `thing` or else to the backdrop."""
-        maps = self.labels.copy(), self.owners.copy(), self.feet.copy()
-        values: tuple[np.ndarray | int, ...]
-        values = labels, thing.number if thing else 0, thing.foot if thing else 0
-        for pixels, value in zip(maps, values, strict=True):
-            np.copyto(pixels[at], value, where=mask)
+        painted, owners, feet = self.labels.copy(), self.owners.copy(), self.feet.copy()
+        np.copyto(painted[at], labels, where=mask)
+        np.copyto(owners[at], thing.number if thing else 0, where=mask)
+        np.copyto(feet[at], thing.foot if thing else 0, where=mask)
         things = dict(self.things)
         covered = self.owners[at][mask]
         for number in np.unique(covered[covered > 0]).tolist():
             old = things.pop(number)
-            rest = maps[1][window(old.box)] == number
+            rest = owners[window(old.box)] == number
             if rest.any():
                 things[number] = old.seen_as(rest, window(old.box))
         if thing:
             things[thing.number] = thing
-        return Scene(*maps, things, self.ground)
+        return Scene(painted, owners, feet, things, self.ground)
