@@ -50,6 +50,7 @@ def evaluate(
 ) -> None:
     """Score edits against their targets, by operation, beside copying the source."""
     from timmodel import scoring
+    from timmodel.ranks import ranks
     from timmodel.scoring.layout import report_text
 
     report = scoring.evaluate(
@@ -66,7 +67,8 @@ def evaluate(
         device=device,
         seed=seed,
     )
-    print(json.dumps(report, indent=1) if as_json else report_text(report))
+    if ranks().leads:
+        print(json.dumps(report, indent=1) if as_json else report_text(report))
     for path in filter(None, (save, out, html)):
         log(f"Wrote {path}")
 

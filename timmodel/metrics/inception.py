@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -106,7 +107,7 @@ class Inception(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.of_2015 = classes == CLASSES_2015
-        window = {"kernel_size": 3, "stride": 1, "padding": 1}
+        window: dict[str, Any] = {"kernel_size": 3, "stride": 1, "padding": 1}
         mean = partial(F.avg_pool2d, **window, count_include_pad=not self.of_2015)
         last = partial(F.max_pool2d, **window) if self.of_2015 else mean
         layers = {

@@ -64,7 +64,7 @@ class Gallery:
             right = answers == wanted[n]
             at = _places(query)
             self._query[at] = query.values
-            bars[n] = max(map(self._product, np.flatnonzero(right))) - TIE * lengths[n]
+            bars[n] = max(map(self._product, np.flatnonzero(right).tolist())) - TIE * lengths[n]
             rivals = np.flatnonzero((bounds[n] >= bars[n] / lengths[n]) & ~right)
             for rival in _largest(bounds[n], rivals, PROBES):
                 if self._product(rival) >= bars[n]:
@@ -93,7 +93,7 @@ class Gallery:
         """With the query that is laid out in `_query`. Times the query's length, as all here."""
         vector = self._read(item)
         met = self._query if vector.at is None else self._query.take(vector.at)
-        return float(met @ vector.values.astype(np.float64)) / self._lengths[item]
+        return _dot(met, vector.values.astype(np.float64)) / self._lengths[item]
 
     def _products(self, queries: Sequence[Vector], items: np.ndarray) -> np.ndarray:
         columns = self._matrix(queries).T
@@ -119,7 +119,7 @@ class Gallery:
         buckets = self._buckets if vector.at is None else self._buckets.take(vector.at)
         sums = np.bincount(buckets, vector.values, len(self._bucket_weights))
         coarse = sums * self._bucket_weights / length
-        return np.append(coarse, math.sqrt(max(0, 1 - coarse @ coarse))).astype(np.float32)
+        return np.append(coarse, math.sqrt(max(0, 1 - _dot(coarse, coarse)))).astype(np.float32)
 
     def _write(self, part: np.ndarray) -> tuple[int, int, np.dtype]:
         return self._file.tell(), self._file.write(part.tobytes()), part.dtype
@@ -146,10 +146,15 @@ def _places(vector: Vector) -> np.ndarray | slice:
     return slice(None) if vector.at is None else vector.at.astype(np.intp)
 
 
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Not by BLAS, which would wake its threads for each one, beside those of the model."""
+    return float(np.einsum("i,i", a, b))
+
+
 def _length(vector: Vector) -> float:
     """1 for a vector of zeros, whose cosines are then all 0."""
     values = vector.values.astype(np.float64)
-    return math.sqrt(values @ values) or 1.0
+    return math.sqrt(_dot(values, values)) or 1.0
 
 
 def _largest(bounds: np.ndarray, items: np.ndarray, count: int) -> np.ndarray:

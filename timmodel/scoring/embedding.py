@@ -1,5 +1,6 @@
 """Choose the embedding for retrieval, and train the paper's autoencoder once for each dataset."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,6 +15,7 @@ from shards.storage import cache_folder
 from shards.writer import file_sha256
 from timmodel.metrics.embeddings import POOL, Embedding, feature_embedding, pixel_embedding
 from timmodel.presets import preset_config
+from timmodel.ranks import ranks
 from timmodel.scoring.methods import is_run, weights_fingerprint
 from timmodel.scoring.targets import Trial
 
@@ -48,7 +50,7 @@ def _cached_autoencoder(shards: ShardSet, device: str | None) -> Path:
     recipe = preset_config("paper", AUTOENCODER).model_dump(mode="json", exclude={"runtime"})
     run = cache_folder() / "autoencoders" / fingerprint([data, recipe])
     run.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.with_suffix(".lock")):
+    with FileLock(run.with_suffix(".lock")) if ranks().leads else nullcontext():
         if not run.exists():
             log(f"Training the autoencoder for these shards, once, in {run}")
         timmodel.train(

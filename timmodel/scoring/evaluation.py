@@ -11,6 +11,7 @@ from shards.errors import InputError
 from shards.files import write_atomically
 from shards.locate import Shards, open_shards
 from shards.settings import fingerprint
+from timmodel.ranks import ranks
 from timmodel.scoring import methods
 from timmodel.scoring.figures import Figures, draw_figures
 from timmodel.scoring.page import page
@@ -61,8 +62,10 @@ def evaluate(
             raise InputError(f"scoring {next(iter(folders))} needs --shards")
         trial = Trial(open_shards(shards), split, limit)
         given = {f: methods.FolderMethod(f, trial) for f in folders if not methods.is_run(f)}
+        for folder in folders.keys() - given:
+            methods.check_run(folder, trial)
         saves = _save_folders(Path(save), folders, trial) if save else {}
-        scorer = Scorer(trial, embedding, _backbone(frechet, backbone, device), device)
+        scorer = Scorer(trial, embedding, chosen_backbone(frechet, backbone, device), device)
         for path, saved in reports.items():
             scorer.protocol.check_same(Protocol(**saved["protocol"]), trial.shards.name, path)
         references: Report = {}
@@ -74,16 +77,16 @@ def evaluate(
             references |= {key: scorer.summary(found) for key, found in tallies.items()}
             scores = scorer.summary(tally) | methods.origin_of(folder) | {"seed": seed}
             reports[folder] = new_report(scorer.protocol, {name: scores}, references)
-            if folder not in given and not limit:
+            if folder not in given and not limit and ranks().leads:
                 _keep(reports[folder], folder)
-            if html:
+            if html and ranks().leads:
                 figures[name] = draw_figures(method, trial, tally)
     elif save:
         raise InputError("saved scores hold no predictions for --save. Name a run.")
     report = joined((str(path), reports[path]) for path in paths)
-    if out:
+    if out and ranks().leads:
         write_report(report, Path(out))
-    if html:
+    if html and ranks().leads:
         write_atomically(Path(html), page(report, figures))
     return report
 
@@ -116,7 +119,9 @@ def _save_folders(save: Path, folders: dict[Path, str], trial: Trial) -> dict[Pa
     return saves
 
 
-def _backbone(wanted: bool, source: str | Path | None, device: str | None) -> "Backbone | None":
+def chosen_backbone(
+    wanted: bool, source: str | Path | None, device: str | None
+) -> "Backbone | None":
     if not (wanted or source):
         return None
     from timmodel.metrics.backbones import load_backbone

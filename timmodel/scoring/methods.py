@@ -13,7 +13,7 @@ from shards.images import resize, size_of
 from shards.sample import Sample
 from shards.writer import file_sha256
 from timmodel.images import read_image
-from timmodel.runs import Run
+from timmodel.runs import EditRunInfo, Run
 from timmodel.scoring.targets import Trial
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
@@ -58,6 +58,13 @@ def weights_fingerprint(run: Path) -> str:
 def origin_of(folder: Path) -> dict[str, Any]:
     """What was scored, to keep with its scores."""
     return {"path": str(folder), "weights": weights_fingerprint(folder) if is_run(folder) else None}
+
+
+def check_run(run: Path, trial: Trial) -> None:
+    """Refuse an unfit run at once, not after the runs before it have been scored."""
+    folder = Run(run)
+    if folder.info(EditRunInfo).data.label_space != trial.space or not folder.weights.exists():
+        run_method(run, trial, "cpu", None)
 
 
 def run_method(run: Path, trial: Trial, device: str | None, seed: int | None) -> Method:

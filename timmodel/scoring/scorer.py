@@ -9,6 +9,7 @@ import numpy as np
 from shards.files import write_atomically
 from shards.images import encode_png, picture
 from timmodel.metrics.realism import frechet_distance
+from timmodel.ranks import ranks
 from timmodel.scoring.embedding import choose_embedding
 from timmodel.scoring.methods import Method
 from timmodel.scoring.report import Frechet, Protocol
@@ -26,6 +27,11 @@ class Scorer:
         self.trial, self.backbone = trial, backbone
         embedding_name, chosen = choose_embedding(embedding, trial, device)
         self.targets = Targets(trial, chosen)
+        frechet = None
+        if backbone:
+            frechet = Frechet(
+                title=backbone.title(), weights=backbone.weights, resize=backbone.resize
+            )
         self.protocol = Protocol(
             shards=trial.shards.name,
             split=trial.name,
@@ -34,8 +40,7 @@ class Scorer:
             samples=trial.count,
             gallery=self.targets.count,
             embedding=embedding_name,
-            frechet=backbone
-            and Frechet(title=backbone.title(), weights=backbone.weights, resize=backbone.resize),
+            frechet=frechet,
         )
         self._real_features = np.empty(0)
 
@@ -48,12 +53,12 @@ class Scorer:
         for batch in self.trial.batches(title):
             samples = [record.decode() for record in batch]
             for n, (name, method) in enumerate(methods.items()):
-                predictions = method(samples)
+                predictions = method(samples) if n else ranks().share_out(method, samples)
                 tallies[name].add(samples, predictions)
                 if self.backbone:
                     pictures = (picture(made.image, space) for made in predictions)
                     tallies[name].features.append(self.backbone(pictures).features)
-                if save and not n:
+                if save and not n and ranks().leads:
                     for sample, made in zip(samples, predictions, strict=True):
                         write_atomically(save / f"{sample.key}.png", encode_png(made.image, space))
         if self.backbone and "real" in tallies:

@@ -12,11 +12,12 @@ from shards.files import sole_writer, write_atomically
 from shards.locate import open_shards
 from timmodel.presets import preset_config
 from timmodel.scoring.embedding import AUTOENCODER
-from timmodel.scoring.evaluation import Place
+from timmodel.scoring.evaluation import Place, chosen_backbone
 from timmodel.scoring.grids import GRIDS, VARIANTS, Grid
 from timmodel.scoring.jobs import Job, run_jobs
 from timmodel.scoring.layout import Table, cell, escaped, heading, headlines
 from timmodel.scoring.report import FORMAT_VERSION, joined, read_report
+from timmodel.scoring.targets import Trial
 
 SCORES = ("frechet", "recall@1", "recall@5", "change_iou", "edit_accuracy")
 
@@ -42,10 +43,13 @@ def run_table(
     Each of `shards` is one dataset. Repeating the call resumes it, and a row that another table in
     `out` has trained is reused. `steps`, `minutes` and `settings` apply to every training.
     """
+    from timmodel.training.edits import length_settings
+
     grids, out, settings = _grids(names), Path(out), dict(settings or {})
     variants = {variant: VARIANTS[variant] for grid in grids.values() for variant in grid.rows}
-    _check(settings, variants, jobs, embedding)
-    datasets = _datasets(shards, split)
+    _check(length_settings(steps, minutes) | settings, variants, jobs, embedding)
+    datasets = _datasets(shards, split, limit)
+    chosen_backbone(frechet, backbone, "cpu")  # fail now, not after the first training
     device = settings.get("runtime.device")
     scoring = {"split": split, "limit": limit, "frechet": frechet, "device": device}
     scoring["backbone"] = backbone and str(backbone)
@@ -141,12 +145,13 @@ def _check(
         preset_config("paper", {**settings, **changes})
 
 
-def _datasets(shards: Place | Sequence[Place], split: str) -> dict[str, str]:
-    """Each dataset under the name of its folder."""
+def _datasets(shards: Place | Sequence[Place], split: str, limit: int | None) -> dict[str, str]:
+    """Each dataset under the name of its folder, once it is known to have both splits."""
     datasets: dict[str, str] = {}
-    for place in map(os.fspath, [shards] if isinstance(shards, str | os.PathLike) else shards):
+    for place in map(str, [shards] if isinstance(shards, str | os.PathLike) else shards):
         opened = open_shards(place)
-        opened.split("train"), opened.split(split)
+        opened.split("train")
+        Trial(opened, split, limit)
         folder = os.path.commonpath([f.location for s in opened.splits.values() for f in s.files])
         name = re.sub(r"[^\w-]+", "-", Path(folder).name) or "data"
         if datasets.setdefault(name, place) != place:
