@@ -8,6 +8,8 @@ import typer
 
 from shards.console import log
 from timmodel.cli.options import Changes, Device, Json, RunFolder, Shards
+from timmodel.cli.rendering import print_realism
+from timmodel.rendering import is_renderer
 
 app = typer.Typer()
 
@@ -48,7 +50,14 @@ def evaluate(
     device: Device = None,
     seed: Seed = None,
 ) -> None:
-    """Score edits against their targets, by operation, beside copying the source."""
+    """Score edits against their targets, by operation, beside copying the source.
+
+    A renderer is scored by Fréchet distance and Inception Score.
+    """
+    if any(map(is_renderer, runs)):
+        options = {"backbone": backbone, "limit": limit, "device": device, "seed": seed}
+        print_realism(runs, shards, split, as_json, save=save, html=html, out=out, **options)
+        return
     from timmodel import scoring
     from timmodel.ranks import ranks
     from timmodel.scoring.layout import report_text

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from timmodel.metrics.embeddings import Vector
 
@@ -58,7 +59,9 @@ class Gallery:
         """
         lengths = [_length(query) for query in queries]
         sketches = np.stack([self._sketch(*pair) for pair in zip(queries, lengths, strict=True)])
-        bounds = sketches @ self._sketches.T + np.float32(ROUNDING)
+        # By torch, since NumPy's threads would go on spinning beside the model's.
+        bounds = (torch.from_numpy(sketches) @ torch.from_numpy(self._sketches).T).numpy()
+        bounds += np.float32(ROUNDING)
         bars, ahead, undecided = np.zeros(len(queries)), [set[int]() for _ in queries], {}
         for n, query in enumerate(queries):
             right = answers == wanted[n]

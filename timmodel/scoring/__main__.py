@@ -5,4 +5,6 @@ from timmodel.scoring.jobs import carry_out
 
 app = new_app("Train and score one row of a table.")
 app.command()(carry_out)
-run(app)
+
+if __name__ == "__main__":
+    run(app)

@@ -52,7 +52,8 @@ def _cached_autoencoder(shards: ShardSet, device: str | None) -> Path:
     run.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(run.with_suffix(".lock")) if ranks().leads else nullcontext():
         if not run.exists():
-            log(f"Training the autoencoder for these shards, once, in {run}")
+            log(f"Training the paper's autoencoder for these shards, once, in {run}")
+            log("It wants a GPU. For a shorter one, train it yourself and pass --embedding RUN.")
         timmodel.train(
             shards, run, preset="paper", settings=AUTOENCODER | {"runtime.device": device}
         )

@@ -106,7 +106,7 @@ def _outcome(sample: Sample, made: Prediction, space: LabelSpace | None) -> Case
 
 def _attention(sample: Sample, made: Prediction, space: LabelSpace | None) -> Case | None:
     heads = [
-        (head, list(zip(getattr(made, "words", ()), map(float, weights), strict=True)))
+        (head, _whole_words(getattr(made, "words", ()), weights))
         for head in ("where", "how")
         if (weights := getattr(made, f"{head}_attention", None)) is not None
     ]
@@ -116,6 +116,15 @@ def _attention(sample: Sample, made: Prediction, space: LabelSpace | None) -> Ca
         lit = mask_overlay(picture(sample.source, space), mask)
         views.insert(1, _view("predicted mask", lit, None))
     return Case(sample, views, attention=heads) if heads or made.mask is not None else None
+
+
+def _whole_words(pieces: Sequence[str], weights: np.ndarray) -> list[tuple[str, float]]:
+    """BERT cuts a rare word into pieces, and marks those after the first with ##."""
+    words: list[tuple[str, float]] = []
+    for piece, weight in zip(pieces, weights.tolist(), strict=True):
+        start, before = words.pop() if words and piece.startswith("##") else ("", 0)
+        words.append((start + piece.removeprefix("##"), before + weight))
+    return words
 
 
 def _retrievals(

@@ -18,6 +18,7 @@ from shards.errors import InputError
 from shards.locate import open_shards
 from shards.parallel import core_count
 from shards.settings import Settings, fingerprint
+from timmodel.config import RuntimeConfig
 from timmodel.scoring.evaluation import evaluate
 from timmodel.scoring.methods import is_run, weights_fingerprint
 from timmodel.scoring.report import read_report, write_report
@@ -71,6 +72,16 @@ def carry_out(text: str) -> None:
         write_report(report | {"operator": operator, "stamp": stamp}, job.scores)
 
 
+def machine_share(at_once: int) -> dict[str, Any]:
+    """Settings under which `at_once` trainings take the memory and cores that one would."""
+    if at_once == 1:
+        return {}
+    return {
+        "runtime.cache_share": RuntimeConfig().cache_share / at_once,
+        "runtime.workers": max(1, core_count() // at_once - 1),
+    }
+
+
 def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
     """A job that fails does not stop the others. Several at once write to their logs."""
     threads = {"OMP_NUM_THREADS": str(max(1, core_count() // at_once))} if at_once > 1 else {}
@@ -80,7 +91,7 @@ def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
         while waiting or running:
             while waiting and len(running) < at_once:
                 job = waiting.pop(0)
-                log(f"[{len(jobs) - len(waiting)}/{len(jobs)}] {job}")
+                log(f"[{len(jobs) - len(waiting)}/{len(jobs)}] {job.log if at_once > 1 else job}")
                 running[_start(job, threads | dict(os.environ), logged=at_once > 1)] = job
             time.sleep(POLL_SECONDS)
             for process in [process for process in running if process.poll() is not None]:
@@ -94,7 +105,7 @@ def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
         for process in running:
             process.wait()
     if failed:
-        raise InputError(f"{', '.join(failed)} failed. Repeat the command to go on from there.")
+        raise InputError(f"{', '.join(failed)} failed. The other rows are kept for next time.")
 
 
 def _start(job: Job, environment: dict[str, str], logged: bool) -> subprocess.Popen[bytes]:

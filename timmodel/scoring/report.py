@@ -100,7 +100,7 @@ def new_report(protocol: Protocol, models: Mapping[str, Any], references: Report
 
 
 def write_report(report: Report, path: Path) -> None:
-    write_atomically(path, json.dumps(report, indent=1) + "\n")
+    write_atomically(path, json.dumps(report, indent=1, default=str) + "\n")
 
 
 def read_report(path: Path) -> Report:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shards.files import write_atomically
 from shards.images import encode_png, picture
 from timmodel.metrics.realism import frechet_distance
 from timmodel.ranks import ranks
@@ -60,7 +59,9 @@ class Scorer:
                     tallies[name].features.append(self.backbone(pictures).features)
                 if save and not n and ranks().leads:
                     for sample, made in zip(samples, predictions, strict=True):
-                        write_atomically(save / f"{sample.key}.png", encode_png(made.image, space))
+                        file = save / f"{sample.key}.png"
+                        file.parent.mkdir(parents=True, exist_ok=True)
+                        file.write_bytes(encode_png(made.image, space))
         if self.backbone and "real" in tallies:
             self._real_features = np.concatenate(tallies["real"].features)
         return tallies

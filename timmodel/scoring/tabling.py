@@ -1,6 +1,5 @@
 """`timmodel table`: train and score a table's grid, and write it as Markdown and JSON."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,9 +13,9 @@ from timmodel.presets import preset_config
 from timmodel.scoring.embedding import AUTOENCODER
 from timmodel.scoring.evaluation import Place, chosen_backbone
 from timmodel.scoring.grids import GRIDS, VARIANTS, Grid
-from timmodel.scoring.jobs import Job, run_jobs
+from timmodel.scoring.jobs import Job, machine_share, run_jobs
 from timmodel.scoring.layout import Table, cell, escaped, heading, headlines
-from timmodel.scoring.report import FORMAT_VERSION, joined, read_report
+from timmodel.scoring.report import FORMAT_VERSION, joined, read_report, write_report
 from timmodel.scoring.targets import Trial
 
 SCORES = ("frechet", "recall@1", "recall@5", "change_iou", "edit_accuracy")
@@ -62,7 +61,8 @@ def run_table(
             shards=datasets[dataset],
             folder=folder,
             variant=variant,
-            training=length | {"settings": {**settings, **changes}, "overwrite": overwrite},
+            training=length
+            | {"settings": machine_share(jobs) | {**settings, **changes}, "overwrite": overwrite},
             scoring=scoring | {"embedding": embedded} if variant in variants else None,
         )
 
@@ -79,7 +79,7 @@ def run_table(
                 "training": {"preset": "paper", **length, "settings": settings},
                 "datasets": {dataset: _results(grid, row) for dataset, row in cells.items()},
             }
-            write_atomically(out / f"{name}.json", json.dumps(written[name], indent=1) + "\n")
+            write_report(written[name], out / f"{name}.json")
             write_atomically(out / f"{name}.md", markdown(written[name]))
     return written
 
