@@ -3,7 +3,6 @@
 import hashlib
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 from builders.base import Map, Plan, Rejection
 from builders.npy import load_npy
 from builders.splits import with_val
+from shards.archives import read_member
 from shards.errors import InputError
 from shards.images import as_rgb, open_image, resize
 from shards.manifest import About, SplitName
@@ -95,12 +95,9 @@ class Css:
         return resize(as_rgb(open_image(self._read(member), self.root / member)), self.recipe.size)
 
     def _read(self, member: str) -> bytes:
-        try:
-            if self.root.is_dir():
-                return (self.root / member).read_bytes()
-            return _zip(self.root).read(member)
-        except (zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{self.root / member} is damaged ({error})") from None
+        if self.root.is_dir():
+            return (self.root / member).read_bytes()
+        return read_member(_zip(self.root), member, self.root / member)
 
 
 def _pairs(split: str, data: dict[str, Any]) -> Iterator[Pair]:

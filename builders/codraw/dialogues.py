@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from shards.errors import InputError
 
+MAX_CHARACTERS = 2**29
 OPENERS: dict[str, Callable[..., IO[str]]] = {
     ".json": open,
     ".gz": gzip.open,
@@ -49,8 +50,11 @@ def dialogue_files(root: Path) -> list[Path]:
 def read_dialogues(file: Path) -> list[Dialogue]:
     try:
         with OPENERS.get(file.suffix.lower(), open)(file, "rt", encoding="utf-8-sig") as stream:
-            content = json.load(stream, object_hook=_slimmed)
-    except (ValueError, EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            text = stream.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"{file} expands past the limit of {MAX_CHARACTERS:,} characters")
+        content = json.loads(text, object_hook=_slimmed)
+    except (ValueError, RecursionError, EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{file} is damaged, or is not JSON ({error}). {WHERE}") from None
     try:
         named = {file.name.split(".")[0]: content} if "dialog" in content else content

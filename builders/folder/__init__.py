@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from builders.base import Map, Plan, Rejection
 from builders.folder.exported import Exported
 from builders.folder.layouts import read_rows
-from builders.folder.pictures import fitted, glance, read_pixels
+from builders.folder.pictures import fitted, glance, read_mask, read_pixels
 from builders.folder.rows import (
     PICTURES,
     SPLIT_NAMES,
@@ -88,7 +88,7 @@ class Folder:
             return [triple]
         try:
             images = [read_pixels(picture, self.space) for picture in triple.pictures[:2]]
-            images += [read_pixels(picture, None).max(axis=2) for picture in triple.pictures[2:]]
+            images += [read_mask(picture) for picture in triple.pictures[2:]]
             source, target, *given = fitted(images, self.recipe.size)
         except InputError as error:
             return [Rejection("unusable image", f"{triple.place}: {error}")]

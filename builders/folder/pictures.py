@@ -4,6 +4,7 @@ import hashlib
 import io
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -46,6 +47,10 @@ def read_pixels(picture: Picture, space: LabelSpace | None) -> np.ndarray:
         raise InputError(f"{picture} is {image.mode}, not a map of label ids")
     space.check(labels := np.asarray(image), picture)
     return labels
+
+
+def read_mask(picture: Picture) -> np.ndarray:
+    return cv2.cvtColor(read_pixels(picture, None), cv2.COLOR_RGB2GRAY)
 
 
 def fitted(images: list[np.ndarray], size: tuple[int, int] | None) -> list[np.ndarray]:

@@ -52,5 +52,5 @@ def _text_number(image: Path) -> int:
 def _metas(file: Path) -> dict[int, dict[str, object]]:
     try:
         return dict(enumerate(map(dict, json.loads(file.read_bytes())))) if file.exists() else {}
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         raise InputError(f"{file} is damaged. Export it again, or delete it.") from None
