@@ -1,5 +1,6 @@
 """How both commands speak: results to stdout, progress and errors to stderr."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Protocol
 import typer
 
 from shards.errors import InputError
+from shards.urls import redacted
 
 LOG_EVERY_SECONDS = 15
 
@@ -28,12 +30,18 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        log(f"error: {error}")
+        print(f"error: {redacted(str(error))}", file=sys.stderr)
         sys.exit(1)
 
 
 def log(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if _speaks():
+        print(message, file=sys.stderr, flush=True)
+
+
+def _speaks() -> bool:
+    """Under torchrun, the first rank reports for all."""
+    return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
 
 
 @contextmanager
@@ -50,7 +58,7 @@ def progress(title: str, total: float, done: int = 0) -> Iterator[Advance]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=not console.is_terminal,
+        disable=not (console.is_terminal and _speaks()),
     )
     task_id = bar.add_task(title, total=total, completed=done, status="")
     task, logged = bar.tasks[0], time.monotonic()

@@ -1,6 +1,7 @@
 """Images as uint8 arrays: (H, W) for label maps and masks, (H, W, 3) for RGB."""
 
 import io
+import warnings
 from pathlib import Path
 
 import cv2
@@ -10,19 +11,26 @@ from PIL import Image, ImageOps
 from shards.errors import InputError
 from shards.labels import LabelSpace
 
+MAX_PIXELS = 2**27
+
 
 def open_image(file: bytes | Path, origin: object) -> Image.Image:
     """Decode a whole picture in its own mode, upright. An error names `origin`."""
     data = file if isinstance(file, bytes) else file.read_bytes()
     try:
-        image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "BMP", "TIFF"))
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "BMP", "TIFF"))
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
         image.load()
         if image.format != "PNG" or "exif" in image.info:
             ImageOps.exif_transpose(image, in_place=True)
     except Image.UnidentifiedImageError:
         raise InputError(f"{origin} is not a PNG, JPEG, WebP, BMP or TIFF picture") from None
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{origin} is too large: {error}") from None
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"{origin} is too large: the limit is {MAX_PIXELS:,} pixels. Scale it down."
+        ) from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{origin} is cut short or damaged ({error}). Copy it again.") from None
     return image

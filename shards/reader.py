@@ -9,6 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from shards.errors import InputError
 from shards.index import Index, index_tar
 from shards.labels import LabelSpace
@@ -17,6 +19,8 @@ from shards.order import WINDOW_SHARDS, window_for
 from shards.sample import Record
 from shards.storage import ShardFile
 from shards.tasks import TASKS, TaskName
+
+SPACED_SHARDS = 24
 
 
 class Split:
@@ -59,6 +63,13 @@ class Split:
         """The records of one shard, or of all, in stored order, with all members or `only` some."""
         for number in range(len(self.files)) if shard is None else [shard]:
             yield from self._read(number, range(self.counts[number]), only)
+
+    def spaced(self, count: int) -> list[int]:
+        """Up to `count` evenly spaced positions, in few shards, since each may cost a download."""
+        filled = np.flatnonzero(self.counts)
+        shards = filled[:: -(-len(filled) // SPACED_SHARDS)]
+        held = np.concatenate([np.arange(*self._starts[s : s + 2]) for s in shards])
+        return held[np.linspace(0, len(held) - 1, min(count, len(held))).astype(int)].tolist()
 
     def find(self, key: str, shard: int) -> Record | None:
         """The record of `key`, if one shard holds it."""

@@ -64,7 +64,7 @@ class Settings(BaseModel):
     def updated_from(self, toml: Path) -> Self:
         try:
             return self.updated(tomllib.loads(toml.read_text("utf-8-sig")), toml)
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"{toml} is not UTF-8 TOML: {error}") from None
 
 

@@ -2,12 +2,19 @@
 
 import atexit
 import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import torch
-import torch.distributed as dist
-from torch import Tensor
+from shards.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -28,24 +35,58 @@ class Ranks:
         """Each value's maximum over the ranks. It goes by the host, so no GPU waits for it."""
         if self.count == 1:
             return list(values)
-        agreed = torch.tensor(values, dtype=torch.float64)
-        dist.all_reduce(agreed, dist.ReduceOp.MAX)
+        with _exchange() as torch:
+            agreed = torch.tensor(values, dtype=torch.float64)
+            torch.distributed.all_reduce(agreed, torch.distributed.ReduceOp.MAX)
         return agreed.tolist()
 
-    def add_up(self, tensors: list[Tensor]) -> None:
+    def add_up(self, tensors: "list[Tensor]") -> None:
         """Replace each tensor by its sum over the ranks, in one exchange."""
         if self.count == 1:
             return
-        flat = torch.cat([tensor.flatten() for tensor in tensors])
-        dist.all_reduce(flat)
+        with _exchange() as torch:
+            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            torch.distributed.all_reduce(flat)
         for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(total.view_as(tensor))
+
+    def gathered(self, value: T) -> list[T]:
+        """Every rank's `value`, in their order."""
+        values = [value] * self.count
+        if self.count > 1:
+            with _exchange() as torch:
+                torch.distributed.all_gather_object(values, value)
+        return values
+
+    def share_out(
+        self, function: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]
+    ) -> list[R]:
+        """`function(items)` on every rank, though each item is worked on by one alone."""
+        own = items[self.rank :: self.count]
+        parts = self.gathered(function(own) if own else [])
+        return [parts[n % self.count][n // self.count] for n in range(len(items))]
+
+
+@contextmanager
+def _exchange() -> Iterator[Any]:
+    """Torch is imported late, since scoring a folder of predictions needs none."""
+    import torch
+
+    try:
+        yield torch
+    except RuntimeError as error:
+        if "gloo" not in str(error) and not isinstance(error, torch.distributed.DistError):
+            raise
+        raise InputError("another rank has stopped. Its own message says why.") from None
 
 
 @cache
 def ranks() -> Ranks:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
         return Ranks()
+    import torch
+    import torch.distributed as dist
+
     if not dist.is_initialized():
         dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
         atexit.register(dist.destroy_process_group)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -117,11 +118,11 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) 
         name: t.detach().to("cpu", memory_format=torch.contiguous_format)
         for name, t in tensors.items()
     }
+    plain = {name: tensor.contiguous() for name, tensor in plain.items()}
+    stored = json.dumps(notes | {"crc32": _checksum(plain, notes)})
     with atomic(path) as partial:
         try:
-            save_file(
-                {n: t.contiguous() for n, t in plain.items()}, partial, {"notes": json.dumps(notes)}
-            )
+            save_file(plain, partial, {"notes": stored})
         except SafetensorError as error:
             raise InputError(f"cannot write {path}: {error}") from None
 
@@ -130,6 +131,17 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
             notes = json.loads((file.metadata() or {}).get("notes", "{}"))
-            return {name: file.get_tensor(name) for name in file.keys()}, notes  # noqa: SIM118
-    except SafetensorError:
-        raise InputError(f"{path} is cut short or damaged. Copy it again.") from None
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if (stated := notes.pop("crc32", None)) is None or stated == _checksum(tensors, notes):
+            return tensors, notes
+    except (SafetensorError, ValueError):
+        pass
+    raise InputError(f"{path} is cut short or damaged. Copy it again.")
+
+
+def _checksum(tensors: dict[str, Tensor], notes: dict[str, Any]) -> int:
+    """The format has none, so a flipped bit would pass for a weight."""
+    crc = zlib.crc32(json.dumps([notes, sorted(tensors)], sort_keys=True).encode())
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, crc)
+    return crc

@@ -80,8 +80,7 @@ class Validation:
     def __init__(self, renderer: Renderer, data: ShardSet, count: int, run: Run) -> None:
         self._renderer, self._run, self._scored = renderer, run, "val" in data.splits
         split = data.split("val" if self._scored else "train")
-        positions = np.linspace(0, len(split) - 1, min(count, len(split))).astype(int)
-        self._pairs = [prepare_pair(renderer.size, split.record(n)) for n in positions]
+        self._pairs = [prepare_pair(renderer.size, split.record(n)) for n in split.spaced(count)]
 
     def __call__(self, step: int) -> dict[str, float]:
         pairs, paint = self._pairs, self._renderer.label_space.paint

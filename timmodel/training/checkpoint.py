@@ -1,5 +1,6 @@
 """Save and restore all that a run needs to go on as if it had never stopped."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 import torch
@@ -40,14 +41,22 @@ def save_checkpoint(run: Run, model: nn.Module, position: Position, step: Step |
         for number, optimiser in enumerate(step.optimisers):
             for index, values in optimiser.state_dict()["state"].items():
                 state |= {f"optimiser.{number}.{index}.{name}": v for name, v in values.items()}
-    save_tensors(run.weights, weights, {"steps": position.total_steps})
     save_tensors(run.state, state, notes)
+    save_tensors(run.weights, weights, {"steps": position.total_steps})
 
 
 class Checkpoint:
     def __init__(self, run: Run) -> None:
         self._tensors, self._notes = load_tensors(run.state)
         self.position = Position(**self._notes["position"])
+
+    def mend_weights(self, run: Run) -> None:
+        """A kill between a checkpoint's two files leaves the weights behind the state."""
+        notes = {"steps": self.position.total_steps}
+        with suppress(InputError, FileNotFoundError):
+            if load_tensors(run.weights)[1] == notes:
+                return
+        save_tensors(run.weights, self._under("model."), notes)
 
     def restore_model(self, model: nn.Module) -> None:
         model.load_state_dict(self._under("model."))

@@ -1,42 +1,54 @@
 """A run's figures, in `metrics.jsonl` and for TensorBoard."""
 
 import json
+import time
+from contextlib import suppress
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
 
-from shards.files import write_atomically
+from shards.files import appending, write_atomically
 from timmodel.ranks import ranks
 from timmodel.runs import Run
 from timmodel.training.checkpoint import Position
 
 
 def read_journal(run: Run) -> list[dict[str, Any]]:
-    """Whole lines only: a kill may have cut the last one."""
-    lines = run.metrics.read_text().splitlines(keepends=True) if run.metrics.exists() else []
-    return [json.loads(line) for line in lines if line.endswith("\n")]
+    """Whole lines only: a kill or a full disk may have cut one."""
+    entries = []
+    for line in run.metrics.read_bytes().splitlines() if run.metrics.exists() else ():
+        with suppress(ValueError):
+            entries.append(json.loads(line))
+    return entries
 
 
 class Journal:
+    """Events are written here and now: in `SummaryWriter`'s thread, a full disk is a traceback."""
+
     def __init__(self, run: Run, step: int) -> None:
         """Open at `step`, forgetting what a killed run logged after its last checkpoint."""
-        self._path, self._board = run.metrics, None
+        self._metrics = run.metrics
+        self._events = run.tensorboard / f"events.out.tfevents.{time.time():.6f}"
         if not ranks().leads:
             return
         kept = [json.dumps(line) + "\n" for line in read_journal(run) if line["step"] <= step]
-        write_atomically(self._path, "".join(kept))
-        self._board = SummaryWriter(run.tensorboard, purge_step=step + 1)
+        write_atomically(self._metrics, "".join(kept))
+        run.tensorboard.mkdir(exist_ok=True)
+        self._record(file_version="brain.Event:2")
+        self._record(step=step + 1, session_log={"status": SessionLog.START})
 
     def write(self, position: Position, stage: str, group: str, figures: dict[str, float]) -> None:
-        if not self._board or not figures:
+        if not ranks().leads or not figures:
             return
         figures = {f"{group}/{name}": value for name, value in figures.items()}
         when = {"step": position.total_steps, "seconds": round(position.seconds, 1), "stage": stage}
-        with self._path.open("a") as file:
-            print(json.dumps(when | {name: round(x, 5) for name, x in figures.items()}), file=file)
-        for name, value in figures.items():
-            self._board.add_scalar(name, value, position.total_steps)
+        line = json.dumps(when | {name: round(value, 5) for name, value in figures.items()})
+        with appending(self._metrics) as file:
+            file.write(f"{line}\n".encode())
+        scalars = [{"tag": name, "simple_value": value} for name, value in figures.items()]
+        self._record(step=position.total_steps, summary={"value": scalars})
 
-    def close(self) -> None:
-        if self._board:
-            self._board.close()
+    def _record(self, **event: Any) -> None:
+        with appending(self._events) as file:
+            RecordWriter(file).write(Event(wall_time=time.time(), **event).SerializeToString())

@@ -46,8 +46,7 @@ def launch(
         ranks().wait()
         trainer = Trainer(run, job, config, runtime, started)
         if not trainer.finished:
-            if ranks().leads:
-                log(f"Training {job.title}")
+            log(f"Training {job.title}")
             trainer.fit()
     figures = {name: value for line in read_journal(run) for name, value in line.items()}
     scores = {name[4:]: value for name, value in figures.items() if name.startswith("val/")}

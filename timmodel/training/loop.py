@@ -3,19 +3,20 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from torch import nn
 
 from shards.console import log, progress
+from shards.errors import InputError
 from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.ranks import ranks
 from timmodel.runs import Run
 from timmodel.training.checkpoint import Checkpoint, Position, diverged, save_checkpoint
 from timmodel.training.journal import Journal
-from timmodel.training.loader import Loader
+from timmodel.training.loader import Arrays, Loader
 from timmodel.training.objective import Objective
 from timmodel.training.pace import Pace
 from timmodel.training.signals import stop_requests
@@ -55,6 +56,13 @@ class Trainer:
         self.checkpoint = Checkpoint(run) if run.state.exists() else None
         self.position = self.checkpoint.position if self.checkpoint else Position()
         self._origin = started - self.position.seconds
+        if len(set(ranks().gathered(self.position.total_steps))) > 1:
+            raise InputError(
+                f"not every node has the checkpoint in {run.folder}. Put --out on a disk that all "
+                "nodes share, or copy that folder from the first node to the others."
+            )
+        if self.checkpoint and ranks().leads:
+            self.checkpoint.mend_weights(run)
 
     @property
     def finished(self) -> bool:
@@ -65,19 +73,23 @@ class Trainer:
         job, position = self.job, self.position
         if self.checkpoint:
             self.checkpoint.restore_model(job.model)
-            self._say(f"Resuming {self.run.folder} at step {position.total_steps:,}")
-        with closing(Journal(self.run, position.total_steps)) as journal:
+            log(f"Resuming {self.run.folder} at step {position.total_steps:,}")
+        journal = Journal(self.run, position.total_steps)
+        with stop_requests() as stops:
             for stage in job.stages[position.stage :]:
                 step = Step(stage.objective, stage.batch, self.config, self.runtime)
                 if self.checkpoint and position.step:
                     self.checkpoint.restore_step(step)
                 self.checkpoint = None
-                self._fit_stage(stage, step, journal)
+                stop = self._fit_stage(stage, step, journal, stops)
                 position.stage, position.step, position.progress = position.stage + 1, 0, 0
-                save_checkpoint(self.run, job.model, position, None)
+                self._save(None)
+                if stop and not self.finished:
+                    self._obey(stop)
         ranks().wait()
 
-    def _fit_stage(self, stage: Stage, step: Step, journal: Journal) -> None:
+    def _fit_stage(self, stage: Stage, step: Step, journal: Journal, stops: list[int]) -> float:
+        """Returns the number of a signal that came during the last step, or 0."""
         job, position, leads = self.job, self.position, ranks().leads
         shares = [earlier.share for earlier in job.stages[: position.stage + 1]]
         pace = Pace(
@@ -85,15 +97,15 @@ class Trainer:
         )
         checks = self.runtime.validations if stage is job.stages[-1] else 0
         logged = saved = position.seconds
+        stop = 0.0
         shown = int(BAR_LENGTH * position.progress)
         with (
             closing(job.loader.batches(stage.batch, position.step)) as batches,
-            progress(stage.name.capitalize(), BAR_LENGTH, shown) if leads else nullcontext() as bar,
-            stop_requests() as stops,
+            progress(stage.name.capitalize(), BAR_LENGTH, shown) as bar,
         ):
             while position.progress < 1:
                 before = position.progress
-                step(next(batches), before, position.total_steps)
+                step(self._next(batches, step), before, position.total_steps)
                 now, stop = ranks().highest(time.monotonic() - self._origin, max(stops, default=0))
                 pace.advance(now)
                 last = position.progress == 1
@@ -105,22 +117,33 @@ class Trainer:
                     if not all(map(math.isfinite, losses.values())):
                         raise diverged(self.run, position)
                     journal.write(position, stage.name, "loss", losses)
-                    if bar:
-                        status = "  ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
-                        moved = int(BAR_LENGTH * position.progress) - shown
-                        bar(moved, f"step {position.step:,}  {status}")
-                        shown += moved
+                    status = "  ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
+                    moved = int(BAR_LENGTH * position.progress) - shown
+                    bar(moved, f"step {position.step:,}  {status}")
+                    shown += moved
                 if validate and leads:
                     journal.write(position, stage.name, "val", job.validate(position.total_steps))
                     stage.objective.train()
                 if save:
-                    save_checkpoint(self.run, job.model, position, step)
+                    self._save(step)
                     saved = now
                     if stop:
-                        self._say(f"Saved step {position.total_steps:,}. Run again to go on.")
-                        ranks().wait()
-                        raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(143)
+                        self._obey(stop)
+        return stop
 
-    def _say(self, message: str) -> None:
-        if ranks().leads:
-            log(message)
+    def _next(self, batches: Iterator[Arrays], step: Step) -> Arrays:
+        """A shard that cannot be read ends the run, but costs it no step."""
+        try:
+            return next(batches)
+        except (InputError, OSError):
+            if self.position.step:
+                self._save(step)
+            raise
+
+    def _obey(self, stop: float) -> None:
+        log(f"Saved step {self.position.total_steps:,}. Run again to go on.")
+        ranks().wait()
+        raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + signal.SIGTERM)
+
+    def _save(self, step: Step | None) -> None:
+        save_checkpoint(self.run, self.job.model, self.position, step)

@@ -8,23 +8,23 @@ from contextlib import contextmanager
 
 @contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """Note the first Ctrl-C or SIGTERM, so that the step can finish. A second acts at once."""
+    """Note a Ctrl-C or SIGTERM, so that the step can finish. A second Ctrl-C acts at once.
+
+    SIGTERM often comes twice, from a scheduler and from torchrun, so its repeat is no order.
+    """
     stops: list[int] = []
     numbers = (signal.SIGINT, signal.SIGTERM)
     if threading.current_thread() is not threading.main_thread():
         yield stops
         return
 
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
     def note(number: int, frame: object) -> None:
         stops.append(number)
-        restore()
+        signal.signal(signal.SIGINT, usual[signal.SIGINT])
 
     usual = {number: signal.signal(number, note) for number in numbers}
     try:
         yield stops
     finally:
-        restore()
+        for number, handler in usual.items():
+            signal.signal(number, handler)

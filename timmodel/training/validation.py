@@ -3,8 +3,6 @@
 from collections import defaultdict
 from statistics import fmean
 
-import numpy as np
-
 from shards.files import write_atomically
 from shards.images import encode_png, picture, resize
 from shards.locate import ShardSet
@@ -26,8 +24,7 @@ class Validation:
         count = editor.config.runtime.validation_samples if self._scored else GRID_ROWS
         if self._scored:
             split.check()
-        positions = np.linspace(0, len(split) - 1, min(count, len(split))).astype(int)
-        self._samples = [self._scaled(split[position]) for position in positions]
+        self._samples = [self._scaled(split[position]) for position in split.spaced(count)]
 
     def __call__(self, step: int) -> dict[str, float]:
         samples = self._samples
