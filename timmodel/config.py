@@ -93,7 +93,7 @@ class RuntimeConfig(Settings):
     device: str = "auto"
     precision: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
     compile: bool | None = None
-    """By default, on a GPU alone."""
+    """By default on a GPU alone, for runs long enough to repay it."""
     cuda_graph: bool = True
     workers: NonNegativeInt = 0
     """Decoding processes; 0 chooses."""

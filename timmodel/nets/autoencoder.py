@@ -5,15 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from shards.labels import LabelSpace
+from timmodel.nets.folded import FromRgb, ToRgb, Upsampling
 from timmodel.nets.interface import Edited, Encoded
-from timmodel.nets.layers import InstanceNorm, paper_block, standardise
-
-TENSOR_CORE_CHANNELS = 8
-
-
-def widened(picture: Tensor) -> Tensor:
-    """RGB with channels of zeros added, which lets its convolution run on tensor cores."""
-    return F.pad(picture.movedim(1, -1), (0, TENSOR_CORE_CHANNELS - 3)).movedim(-1, 1)
+from timmodel.nets.layers import InstanceNorm, paper_block
 
 
 class Pictures(nn.Module):
@@ -45,7 +39,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.pictures = Pictures(space)
         convolutions = (
-            nn.Conv2d(TENSOR_CORE_CHANNELS, channels // 4, 7, padding=3, bias=False),
+            FromRgb(channels // 4, 7),
             nn.Conv2d(channels // 4, channels // 2, 4, stride=2, padding=1, bias=False),
             nn.Conv2d(channels // 2, channels, 4, stride=2, padding=1, bias=False),
         )
@@ -54,39 +48,7 @@ class Encoder(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Encoded:
-        return Encoded(self.layers(widened(self.pictures(images))))
-
-
-def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
-    """Spread each cell over factor x factor pixels. Its channels are (row, column, channel)."""
-    cells = x.movedim(1, -1).unflatten(-1, (factor, factor, -1))
-    return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(-1, 1)
-
-
-class Upsampling(nn.Module):
-    """Nearest x2, a 5x5 convolution, layer norm and ReLU.
-
-    The 5x5 taps on a doubled map fall on 3x3 cells of the original. Summing the taps that share a
-    cell gives the same result for 36% of the multiplications.
-    """
-
-    taps: Tensor
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(channels, channels // 2, 5, padding=2)
-        self.gain = nn.Parameter(torch.ones(channels // 2, 1, 1))
-        self.shift = nn.Parameter(torch.zeros(channels // 2, 1, 1))
-        line = F.one_hot(torch.tensor([[0, 0, 1, 1, 2], [0, 1, 1, 2, 2]])).float()
-        taps = torch.einsum("ayi,bxj->abijyx", line, line).reshape(4, 9, 25)
-        self.register_buffer("taps", taps, persistent=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        assert self.conv.bias is not None
-        folded = torch.einsum("pcq,oiq->poci", self.taps, self.conv.weight.flatten(2))
-        kernel = folded.flatten(0, 1).unflatten(1, (3, 3)).movedim(-1, 1)
-        x = standardise(F.conv2d(x, kernel, self.conv.bias.repeat(4), padding=1), over=(1, 2, 3))
-        return F.relu(pixel_shuffle(x, 2) * self.gain + self.shift).to(x.dtype)
+        return Encoded(self.layers(self.pictures(images)))
 
 
 class Generator(nn.Module):
@@ -98,12 +60,12 @@ class Generator(nn.Module):
             paper_block(channels),
             Upsampling(channels),
             Upsampling(channels // 2),
-            nn.Conv2d(channels // 4, TENSOR_CORE_CHANNELS, 7, padding=3),
+            ToRgb(channels // 4, 7),
         )
 
     def forward(self, edited: Edited, encoded: Encoded | None = None) -> Tensor:
         """(B, 3, H, W) in -1..1."""
-        return self.layers(edited.features)[:, :3].float().tanh()
+        return self.layers(edited.features).float().tanh()
 
     def compose(self, drawn: Tensor, edited: Edited, source: Tensor) -> Tensor:
         """The edited images, at the size of `source`."""

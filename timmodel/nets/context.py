@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.nets.layers import ChannelNorm, coordinates, mlp, per_channel
+from timmodel.nets.layers import ChannelNorm, coordinates, layer_norm, mlp, per_channel
 from timmodel.nets.text import Words
 
 OCTAVES = 4
@@ -29,8 +29,7 @@ class AttentionLayer(nn.Module):
         self.mlp = mlp(channels, 3 * channels, channels)
 
     def forward(self, tokens: Tensor, visible: Tensor) -> Tensor:
-        width = tokens.shape[-1:]
-        qkv = self.qkv(F.layer_norm(tokens, width)).unflatten(2, (3, self.heads, -1))
+        qkv = self.qkv(layer_norm(tokens)).unflatten(2, (3, self.heads, -1))
         query, key, value = (part.transpose(1, 2) for part in qkv.unbind(2))
         mixed = _attend(query, key, value, visible[:, None, None])
         tokens = tokens + self.merge(mixed.transpose(1, 2).flatten(2))

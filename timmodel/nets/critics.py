@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.nets.autoencoder import TENSOR_CORE_CHANNELS, widened
+from timmodel.nets.folded import WIDENED_RGB, widened
 from timmodel.nets.fusion import joined
 from timmodel.nets.layers import InstanceNorm, conv3
 from timmodel.nets.text import Words
@@ -18,7 +18,7 @@ class PatchCritic(nn.Module):
     def __init__(self, channels: int, word_width: int) -> None:
         super().__init__()
         base = channels // 4
-        layers = [nn.Conv2d(TENSOR_CORE_CHANNELS, base, 4, 2, 1), nn.LeakyReLU(0.2)]
+        layers = [nn.Conv2d(WIDENED_RGB, base, 4, 2, 1), nn.LeakyReLU(0.2)]
         for width, stride in (base, 2), (2 * base, 2), (4 * base, 1):
             convolution = nn.Conv2d(width, 2 * width, 4, stride, 1, bias=False)
             layers += [convolution, InstanceNorm(), nn.LeakyReLU(0.2)]

@@ -25,8 +25,15 @@ def per_channel(vector: Tensor) -> Tensor:
 
 def standardise(x: Tensor, over: tuple[int, ...] = (2, 3)) -> Tensor:
     """Zero mean and unit variance. Unlike `F.instance_norm`, it keeps a map channels-last."""
-    centred = x.float() - x.float().mean(over, keepdim=True)
-    return (centred * (centred.square().mean(over, keepdim=True) + EPSILON).rsqrt()).to(x.dtype)
+    centred = x - x.mean(over, keepdim=True)
+    variance = (centred * centred).mean(over, keepdim=True)
+    return centred * (variance.float() + EPSILON).rsqrt().to(x.dtype)
+
+
+def layer_norm(x: Tensor) -> Tensor:
+    """Over the last dimension. Autocast would widen it, and all that follows, to float32."""
+    with torch.autocast("cuda", enabled=False):
+        return F.layer_norm(x, x.shape[-1:])
 
 
 def centres(count: int, device: torch.device) -> Tensor:
@@ -49,7 +56,7 @@ class ChannelNorm(nn.Module):
     """Layer norm of each cell alone, so that an edit in one place leaves the others as they are."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
+        return layer_norm(x.movedim(1, -1)).movedim(-1, 1)
 
 
 class Residual(nn.Sequential):
@@ -69,3 +76,9 @@ def paper_block(channels: int) -> Residual:
 
 def painter_block(channels: int) -> Residual:
     return Residual(ChannelNorm(), conv3(channels, channels), nn.ReLU(), conv3(channels, channels))
+
+
+def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
+    """Spread each cell over factor x factor pixels. Its channels are (row, column, channel)."""
+    cells = x.movedim(1, -1).unflatten(-1, (factor, factor, -1))
+    return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(-1, 1)

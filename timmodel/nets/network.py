@@ -16,7 +16,7 @@ from timmodel.nets.patches import PatchEncoder
 from timmodel.nets.text import WordEncoder, Words
 from timmodel.nets.tim_gan import TimGan
 
-METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
+METHODS: dict[str, Callable[[ModelConfig, int, bool], nn.Module]] = {
     "tim-gan": TimGan,
     "tirg-gan": TirgGan,
     "geneva": Geneva,
@@ -24,7 +24,10 @@ METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
     "dm-gan": DmGan,
     "autoencoder": Unedited,
 }
-"""A method takes the config and the word width. It maps (features, Words, Hints) to Edited."""
+"""A method is made from the config, the word width and whether images are label maps.
+
+It maps (features, Words, Hints) to Edited.
+"""
 
 
 class EditNetwork(nn.Module):
@@ -44,7 +47,7 @@ class EditNetwork(nn.Module):
                 else RgbPainter(channels, blocks)
             )
         self.text = WordEncoder(bert, config.word_dropout)
-        self.method = METHODS[config.method](config, self.text.width)
+        self.method = METHODS[config.method](config, self.text.width, space is not None)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, source: Tensor, words: Words, hints: Hints) -> tuple[Any, Edited]:

@@ -8,9 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.nets.autoencoder import pixel_shuffle
 from timmodel.nets.interface import Edited, Encoded
-from timmodel.nets.layers import ChannelNorm, centres, coordinates, painter_block
+from timmodel.nets.layers import ChannelNorm, centres, coordinates, painter_block, pixel_shuffle
 from timmodel.nets.patches import PATCH
 from timmodel.nets.placement import BOX_PLANES
 
@@ -46,7 +45,7 @@ class Painter(nn.Module):
         x = pixel_shuffle(self.lift(edited.features), 2) + self.merge(
             torch.cat([detail, *beside], 1)
         )
-        cells = self.blocks(x).movedim(1, -1).to(detail.dtype)
+        cells = self.blocks(x).movedim(1, -1)
         return [head(cells).movedim(-1, 1) for head in self.head]
 
 

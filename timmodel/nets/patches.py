@@ -35,4 +35,4 @@ class PatchEncoder(nn.Module):
         pixels = patches / 64 - 2 if self.codes is None else F.embedding(patches.int(), self.codes)
         detail = self.patch(pixels.flatten(3)).movedim(-1, 1)
         detail = detail + self.fine(detail)
-        return Encoded(self.coarse(detail).to(detail.dtype), detail)
+        return Encoded(self.coarse(detail), detail)

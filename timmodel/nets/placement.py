@@ -1,8 +1,8 @@
 """The geometry of an edit, settled before anything is drawn.
 
-A moved object keeps its outline if it is copied through a warp, not drawn anew. An added object is
-one object, not an average of several, if it is drawn in one chosen box. Both are learnt from
-the boxes in a sample's JSON; on data without boxes they stay idle.
+A moved label keeps its outline if it is copied through a warp. What must be drawn anew (an added
+object, and any changed one in an RGB picture) is one object, not an average of several, if it is
+drawn in one chosen box. Both are learnt from the boxes in a sample's JSON, and idle without them.
 """
 
 import math
@@ -28,12 +28,12 @@ class Placement(NamedTuple):
     """(B, h, w) logits: the cell of the object that is named, or is to be added."""
     boxes: Tensor
     """(B, h, w, 4): its box, if it is in that cell."""
-    adds: Tensor
-    """(B,) logit: whether the edit adds an object."""
+    draws: Tensor
+    """(B,) logit: whether the edit draws an object anew."""
     warp: Tensor
     """(B, 3): scale and shift, from a position in the target to its position in the source."""
     box: Tensor
-    """(B, 4): the box to draw in, with no width unless the edit adds."""
+    """(B, 4): the box to draw in, with no width if nothing is drawn anew. In training, the true one."""
 
     def grid(self, like: Tensor) -> Tensor:
         """(B, h, w, 2): where in the source each cell of `like` comes from."""
@@ -61,8 +61,8 @@ class Placement(NamedTuple):
     def loss(self, boxes: Tensor) -> Tensor:
         """`boxes` is (B, 2, 4): the object in the source and in the target, zeros if absent."""
         before, after = boxes.unbind(1)
-        had, has = before[:, 2] > 0, after[:, 2] > 0
-        named = torch.where(had[:, None], before, after)[:, None, None]
+        draws = self.box[:, 2] > 0
+        named = torch.where(draws[:, None], after, before)[:, None, None]
         centre, size = named[..., :2], named[..., 2:].clamp(min=1e-3)
         deviation = torch.maximum(size / SPREAD, _cell(self.heat) / 3)
         distance = ((coordinates(self.heat) - centre) / deviation).square().sum(-1)
@@ -71,8 +71,9 @@ class Placement(NamedTuple):
         error = (self.boxes[..., :2] - centre).abs() / size.clamp(min=0.05)
         error = error + (self.boxes[..., 2:] / size).log().abs()
         fit = (wanted * error.mean(-1).flatten(1)).sum(1)
-        adds = F.binary_cross_entropy_with_logits(self.adds, (has & ~had).float())
-        return ((find + fit) * (had | has)).mean() / 2 + adds + WARP_WEIGHT * self._drift(boxes)
+        found = ((find + fit) * (named[:, 0, 0, 2] > 0)).mean() / 2
+        decided = F.binary_cross_entropy_with_logits(self.draws, draws.float())
+        return found + decided + WARP_WEIGHT * self._drift(boxes)
 
     def _drift(self, boxes: Tensor) -> Tensor:
         """How far the warp carries the target box's corners from the source box's."""
@@ -89,8 +90,9 @@ def _cell(like: Tensor) -> Tensor:
 
 
 class Placer(nn.Module):
-    def __init__(self, channels: int, text_width: int) -> None:
+    def __init__(self, channels: int, text_width: int, labels: bool) -> None:
         super().__init__()
+        self.copies_moves = labels
         self.head = nn.Conv2d(channels, 8, 1)
         self.whole = nn.Sequential(nn.Linear(2 * channels + text_width, channels), nn.ReLU())
         self.whole_head = nn.Linear(channels, 4)
@@ -104,23 +106,25 @@ class Placer(nn.Module):
     ) -> tuple[Tensor, Placement]:
         """The view with the geometry drawn in, and that geometry.
 
-        In training the true `boxes` say where to add. After it, Gumbel `noise` varies the choice.
+        In training the true `boxes` say where to draw. After it, Gumbel `noise` varies the choice.
         """
         cells = self.head(view).float().movedim(1, -1)
         heat, size = cells[..., 0] * 4, (cells[..., 3:5] - 2).exp()
         proposed = torch.cat([coordinates(view) + cells[..., 1:3] * _cell(view), size], -1)
-        attention = heat.flatten(1).softmax(1).view_as(heat)[:, None].to(view.dtype)
-        summary = torch.cat([(view * attention).sum((2, 3)), view.mean((2, 3)), text], 1)
+        attention = heat.flatten(1).softmax(1)[:, None].to(view.dtype)
+        summary = torch.cat(
+            [(attention @ view.movedim(1, -1).flatten(1, 2))[:, 0], view.mean((2, 3)), text], 1
+        )
         whole = self.whole_head(self.whole(summary)).float()
-        adds, warp = whole[:, 0], torch.cat([(whole[:, 1:2] / 8).exp(), whole[:, 2:] / 16], 1)
+        draws, warp = whole[:, 0], torch.cat([(whole[:, 1:2] / 8).exp(), whole[:, 2:] / 16], 1)
         if boxes is not None:
-            box = boxes[:, 1] * (boxes[:, 0, 2:3] == 0)
+            box = boxes[:, 1] * (boxes[:, 0, 2:3] == 0) if self.copies_moves else boxes[:, 1]
         else:
             scores = heat.flatten(1)
             if noise is not None:
                 scores = scores + SAMPLING_TEMPERATURE * noise[:, : scores.shape[1]]
             best = scores.argmax(1)[:, None, None].expand(-1, 1, 4)
-            box = proposed.flatten(1, 2).gather(1, best)[:, 0] * (adds[:, None] > 0)
+            box = proposed.flatten(1, 2).gather(1, best)[:, 0] * (draws[:, None] > 0)
         placement = Placement(heat, proposed, adds, warp, box)
         geometry = torch.cat([placement.warped(view), placement.planes(view)], 1)
         return self.block(view + self.merge(geometry)), placement

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from timmodel.tokens import PADDING
 
+HIDDEN = -1e4
+"""The attention bias that hides a token. It fits in float16."""
+
 
 class Words(NamedTuple):
     features: Tensor
@@ -40,8 +43,8 @@ class WordEncoder(nn.Module):
     def forward(self, tokens: Tensor) -> Words:
         real = tokens != PADDING
         # Given a mask of two dimensions, transformers inspects it on the host, which would sync.
-        visible = real[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
-        features = self.bert(tokens.clamp(min=0), attention_mask=visible)[0]
+        bias = (HIDDEN * ~real)[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
+        features = self.bert(tokens.clamp(min=0), attention_mask=bias)[0]
         position = torch.arange(tokens.shape[1], device=tokens.device)
         present = (position > 0) & (position < real.sum(1, keepdim=True) - 1)
         return Words(self.dropout(features), present)

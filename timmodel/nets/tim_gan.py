@@ -15,7 +15,7 @@ from timmodel.nets.where import ConvolutionView, Where
 
 
 class TimGan(nn.Module):
-    def __init__(self, config: ModelConfig, word_width: int) -> None:
+    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
         super().__init__()
         channels, width, layers = config.channels, config.text_width, config.how_layers
         self.config = config
@@ -23,7 +23,7 @@ class TimGan(nn.Module):
         self.how_text = AttentionHead(word_width, channels, width)
         if config.context_layers:
             self.context = Context(channels, word_width, width, config.context_layers)
-            self.placer = Placer(channels, width)
+            self.placer = Placer(channels, width, labels)
             self.where = Where(channels, width)
         else:
             self.view = ConvolutionView(channels)

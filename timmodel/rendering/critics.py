@@ -1,5 +1,7 @@
 """What judges a rendered photo: PatchGANs that see the layout, and a frozen pretrained network."""
 
+import math
+from collections.abc import Sequence
 from typing import Self
 
 import torch
@@ -8,7 +10,7 @@ from torch import Tensor, nn
 
 from shards.errors import InputError
 from timmodel.metrics.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN
-from timmodel.nets.autoencoder import TENSOR_CORE_CHANNELS, widened
+from timmodel.nets.folded import WIDENED_RGB, widened
 from timmodel.nets.layers import standardise
 from timmodel.rendering.blocks import LEAK
 from timmodel.rendering.config import CriticConfig
@@ -24,7 +26,7 @@ class LayoutCritic(nn.Module):
     def __init__(self, config: CriticConfig, layout: int) -> None:
         super().__init__()
         base, self.normalised = config.channels, config.instance_norm
-        self.photo = SpectralConv(TENSOR_CORE_CHANNELS, base, 4, 2)
+        self.photo = SpectralConv(WIDENED_RGB, base, 4, 2)
         self.layout = SpectralConv(layout, base, 1, bias=False)
         self.layers = nn.ModuleList(
             SpectralConv(width * base, 2 * width * base, kernel, stride)
@@ -33,9 +35,8 @@ class LayoutCritic(nn.Module):
         self.head = SpectralConv(8 * base, 1, 3)
 
     def forward(self, photos: Tensor, layout: Tensor) -> list[Tensor]:
-        """Each layer's features, then the scores. `photos` may hold several for each layout."""
-        x = self.photo(widened(photos))
-        x = x + self.layout(every(2, layout)).repeat(len(photos) // len(layout), 1, 1, 1)
+        """Each layer's features, then the scores."""
+        x = _joined(self.photo(widened(photos)), self.layout(every(2, layout)))
         features = [F.leaky_relu(x, LEAK)]
         for layer in self.layers:
             x = layer(features[-1])
@@ -43,15 +44,47 @@ class LayoutCritic(nn.Module):
         return [*features, self.head(features[-1]).float()]
 
 
-class Critics(nn.ModuleList):
-    def __init__(self, config: CriticConfig, layout: int) -> None:
-        super().__init__(LayoutCritic(config, layout) for _ in range(config.scales))
+class FeatureCritic(nn.Module):
+    """Judges pretrained features (Sauer et al., 2021), which need not learn what a photo is."""
 
-    def forward(self, photos: Tensor, layout: Tensor) -> list[list[Tensor]]:
+    def __init__(self, config: CriticConfig, layout: int, inputs: int) -> None:
+        super().__init__()
+        width = 2 * config.channels
+        self.features = SpectralConv(inputs, width, 3)
+        self.layout = SpectralConv(layout, width, 1, bias=False)
+        self.head = nn.Sequential(
+            nn.LeakyReLU(LEAK),
+            SpectralConv(width, width, 3),
+            nn.LeakyReLU(LEAK),
+            nn.Conv2d(width, 1, 1),
+        )
+
+    def forward(self, features: Tensor, layout: Tensor) -> list[Tensor]:
+        stride = 2 ** round(math.log2(layout.shape[3] / features.shape[3]))
         return [
-            critic(F.avg_pool2d(photos, 2**scale), every(2**scale, layout))
-            for scale, critic in enumerate(self)
+            self.head(_joined(self.features(features), self.layout(every(stride, layout)))).float()
         ]
+
+
+class Critics(nn.Module):
+    def __init__(self, config: CriticConfig, layout: int, perceived: Sequence[int]) -> None:
+        """`perceived` holds the widths of the pretrained feature maps."""
+        super().__init__()
+        self.scales = nn.ModuleList(LayoutCritic(config, layout) for _ in range(config.scales))
+        widths = perceived if config.projected else ()
+        self.projected = nn.ModuleList(FeatureCritic(config, layout, width) for width in widths)
+
+    def forward(self, views: Sequence[Tensor], layout: Tensor) -> list[list[Tensor]]:
+        """`views` are photos and their feature maps. They may hold several for each layout."""
+        photos, *features = views
+        return [
+            critic(F.avg_pool2d(photos, 2**scale) if scale else photos, every(2**scale, layout))
+            for scale, critic in enumerate(self.scales)
+        ] + [critic(x, layout) for critic, x in zip(self.projected, features, strict=False)]
+
+
+def _joined(x: Tensor, layout: Tensor) -> Tensor:
+    return x + torch.cat([layout] * (len(x) // len(layout)))
 
 
 class Perception(nn.Module):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,6 +20,21 @@ WARM_UP, COOL_DOWN = 0.02, 0.7
 """The shares of an annealed stage over which the learning rate rises, and falls to zero."""
 STEPS_AHEAD = 3
 """How far the host may run ahead of a GPU."""
+MIN_COMPILED_STEPS, MIN_COMPILED_MINUTES = 5000, 4
+COMPILER: dict[str, Any] = {
+    # One convolution that narrows would otherwise take the whole graph off channels-last.
+    "force_layout_optimization": True,
+    # In torch 2.11 this analysis crashes on the painters' backward pass.
+    "triton.coalesce_tiling_analysis": False,
+    "online_softmax": False,
+}
+
+
+def _repays_compiling(config: TrainConfig) -> bool:
+    """A cold compile takes a minute or two, in which a short run would rather take slower steps."""
+    if config.steps:
+        return config.steps >= MIN_COMPILED_STEPS
+    return not config.minutes or config.minutes >= MIN_COMPILED_MINUTES
 
 
 class Step:
@@ -37,8 +53,12 @@ class Step:
         self.optimisers = make_optimisers(objective.trained(), config, self._precision)
         self.scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
         on_gpu = device.type == "cuda"
-        compiled = on_gpu if runtime.compile is None else runtime.compile
-        self._losses = torch.compile(objective, dynamic=False) if compiled else objective
+        compiled = (
+            on_gpu and _repays_compiling(config) if runtime.compile is None else runtime.compile
+        )
+        self._losses = (
+            torch.compile(objective, dynamic=False, options=COMPILER) if compiled else objective
+        )
         self._run: Callable[[Batch], None] = self._learn
         self._finished: deque[torch.cuda.Event] = deque()
         self._generator = torch.default_generator

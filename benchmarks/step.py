@@ -1,0 +1,96 @@
+"""The time of a training step, loader included, beside the same step in plain eager float32."""
+
+import time
+from collections.abc import Iterator, Mapping
+from itertools import count, repeat
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from shards.locate import open_shards
+from timmodel.config import Config
+from timmodel.devices import pick_device
+from timmodel.nets.network import EditNetwork
+from timmodel.presets import preset_config
+from timmodel.pretrained import fetch_bert
+from timmodel.training.edits import edit_stages
+from timmodel.training.loader import Arrays, Loader
+from timmodel.training.step import Step
+from timmodel.training.triples import PrepareTriple, survey
+
+PLAIN = {"runtime.precision": "float32", "runtime.compile": False, "runtime.cuda_graph": False}
+WARM_UP_STEPS = 5
+
+
+class Rig:
+    """The last stage of a preset, ready to be stepped."""
+
+    def __init__(self, shards: str, config: Config) -> None:
+        split = open_shards(shards).split("train")
+        bert, tokenizer = fetch_bert(config.model)
+        self.data = survey(split, config.train, tokenizer)
+        network = EditNetwork(config.model, split.space, bert)
+        self.stage = stage = edit_stages(network, config, config.train.mirror)[-1]
+        prepare = PrepareTriple(self.data, tokenizer, config.train.mirror)
+        self.loader = Loader(split, prepare, 0, config.runtime)
+        self.step = Step(stage.objective, stage.batch, config.train, config.runtime)
+        self.batch = next(self.loader.batches(stage.batch))
+
+    def milliseconds(self, batches: Iterator[Arrays], seconds: float) -> float:
+        for number in range(WARM_UP_STEPS):
+            self.step(next(batches), 0.5, number)
+        self.step.mean_losses()
+        started = time.perf_counter()
+        for number in count(1):
+            self.step(next(batches), 0.5, number)
+            if time.perf_counter() - started > seconds:
+                break
+        self.step.mean_losses()
+        return 1000 * (time.perf_counter() - started) / number
+
+    def warm_up(self) -> float:
+        """Seconds until steps run at full speed."""
+        started = time.perf_counter()
+        self.milliseconds(repeat(self.batch), 0)
+        return time.perf_counter() - started
+
+    def teraflop(self) -> float:
+        with FlopCounterMode(display=False) as counter:
+            self.step(self.batch, 0.5, 0)
+        return counter.get_total_flops() / 1e12
+
+
+def peak_teraflops(device: torch.device) -> float:
+    """Of a large bfloat16 matrix product."""
+    side = 8192 if device.type == "cuda" else 2048
+    matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16)
+    (matrix @ matrix)[0, 0].item()
+    started = time.perf_counter()
+    [matrix @ matrix for _ in range(10)][-1][0, 0].item()
+    return 10 * 2 * side**3 / (time.perf_counter() - started) / 1e12
+
+
+def measure_step(
+    shards: str, preset: str, settings: Mapping[str, Any], seconds: float = 3
+) -> dict[str, Any]:
+    config, device = preset_config(preset, settings), pick_device()
+    tuned = Rig(shards, config)
+    start_up = tuned.warm_up()
+    memory = torch.cuda.max_memory_reserved() / 2**30 if device.type == "cuda" else None
+    return {"start_up_s": start_up, "gpu_gib": memory, **compare(tuned, shards, config, seconds)}
+
+
+def compare(tuned: Rig, shards: str, config: Config, seconds: float) -> dict[str, Any]:
+    loading = tuned.milliseconds(tuned.loader.batches(tuned.stage.batch), seconds)
+    in_memory = tuned.milliseconds(repeat(tuned.batch), seconds)
+    plain = Rig(shards, config.updated(PLAIN))
+    baseline = plain.milliseconds(plain.loader.batches(plain.stage.batch), seconds)
+    return {
+        "size": "{}x{}".format(*tuned.data.size),
+        "batch": tuned.stage.batch,
+        "step_ms": loading,
+        "eager_float32_ms": baseline,
+        "waiting_for_data": max(0, 1 - in_memory / loading),
+        "share_of_peak": plain.teraflop() / (loading / 1000) / peak_teraflops(tuned.step.device),
+    }
