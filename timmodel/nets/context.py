@@ -33,7 +33,7 @@ class AttentionLayer(nn.Module):
         query, key, value = (part.transpose(1, 2) for part in qkv.unbind(2))
         mixed = _attend(query, key, value, visible[:, None, None])
         tokens = tokens + self.merge(mixed.transpose(1, 2).flatten(2))
-        return tokens + self.mlp(F.layer_norm(tokens, width))
+        return tokens + self.mlp(layer_norm(tokens))
 
 
 class Context(nn.Module):

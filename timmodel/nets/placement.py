@@ -125,6 +125,6 @@ class Placer(nn.Module):
                 scores = scores + SAMPLING_TEMPERATURE * noise[:, : scores.shape[1]]
             best = scores.argmax(1)[:, None, None].expand(-1, 1, 4)
             box = proposed.flatten(1, 2).gather(1, best)[:, 0] * (draws[:, None] > 0)
-        placement = Placement(heat, proposed, adds, warp, box)
+        placement = Placement(heat, proposed, draws, warp, box)
         geometry = torch.cat([placement.warped(view), placement.planes(view)], 1)
         return self.block(view + self.merge(geometry)), placement
