@@ -1,11 +1,16 @@
+from .app.server import serve as serve
 from .counting import info as info
 from .editing import InputError as InputError
 from .editing import edit as edit
 from .editor import Edit as Edit
 from .editor import Editor as Editor
+from .rendering.files import render as render
 from .rendering.renderer import Renderer as Renderer
+from .rendering.scores import evaluate_renderer as evaluate_renderer
 from .rendering.training import train_renderer as train_renderer
 from .scoring import evaluate as evaluate
 from .scoring import run_table as run_table
 from .scoring import search as search
+from .study.making import make_study as make_study
+from .study.tally import tally_study as tally_study
 from .training.edits import train as train

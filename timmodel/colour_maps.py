@@ -1,18 +1,40 @@
-"""Label ids from a colour map. Where classes share a colour, it means the lowest of their ids."""
+"""Label ids from a colour map.
+
+A colour that classes share means the lowest of their ids, except for Cityscapes' black.
+"""
 
 import cv2
 import numpy as np
 
 from shards.errors import InputError
-from shards.labels import LabelSpace
+from shards.labels import LabelSpace, cityscapes
 
 JPEG_TOLERANCE = 24
 """How far, in RGB units, compression moves the colour inside a region."""
 MIN_RECOGNISED = 0.6
 """A JPEG with a smaller share of pixels near a class's colour is not a colour map."""
+UNLABELLED, EGO_VEHICLE, OUT_OF_ROI, STATIC = 0, 1, 3, 4
+FRAME = 5 / 1024
+"""The thickness of the `out of roi` frame round a Cityscapes map, in heights of the map."""
 
 
 def ids_from_colours(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object) -> np.ndarray:
+    ids = _nearest_ids(rgb, space, lossy, origin)
+    return _with_black_told_apart(ids) if space == cityscapes() else ids
+
+
+def _with_black_told_apart(ids: np.ndarray) -> np.ndarray:
+    """By where it lies. Its lowest id is so rare that no model has learnt what it looks like."""
+    black = ids == UNLABELLED
+    ids[black] = STATIC
+    ids[np.logical_and.accumulate(black[::-1])[::-1]] = EGO_VEHICLE
+    thickness = round(FRAME * len(ids))
+    black[thickness : len(ids) - thickness, thickness : ids.shape[1] - thickness] = False
+    ids[black] = OUT_OF_ROI
+    return ids
+
+
+def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object) -> np.ndarray:
     packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     present = np.zeros(1 << 24, bool)
     present[packed] = True
@@ -39,4 +61,4 @@ def ids_from_colours(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: ob
     _, source = cv2.distanceTransformWithLabels(
         (~sure).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return ids[sure][source - 1]
+    return ids[sure].take(np.asarray(source) - 1)

@@ -6,7 +6,9 @@ from pathlib import Path
 from shards.errors import InputError
 from shards.words import check_instruction
 from timmodel.editor import Edit, Editor
-from timmodel.images import read_image
+from timmodel.images import check_output, read_image
+from timmodel.rendering.files import read_photo, save_rendering
+from timmodel.rendering.renderer import Renderer
 
 
 def edit(
@@ -15,21 +17,37 @@ def edit(
     instructions: str | Sequence[str],
     out: Path | str,
     *,
+    render: Path | str | Renderer | None = None,
+    photo: Path | str | None = None,
+    map_out: Path | str | None = None,
     seed: int | None = None,
     device: str | None = None,
 ) -> list[Edit]:
-    """Apply instructions one after another, and save the result in the input's size and form."""
-    image, out = Path(image), Path(out)
+    """Apply instructions one after another, and save the result in the input's size and form.
+
+    With `render`, `out` gets the rendered photo and `map_out` the edited map. With the `photo`
+    that the map shows, only the edited region is rendered, and the rest stays real.
+    """
     instructions = [instructions] if isinstance(instructions, str) else instructions
     for text in instructions or [""]:
         check_instruction(text, "the instruction")
-    if out.exists() and image.exists() and out.samefile(image):
-        raise InputError(f"--out would replace the input, {image}. Choose another file.")
+    if (photo or map_out) and not render:
+        raise InputError("--photo and --map-out need --render, a run of `timmodel train-renderer`")
+    check_output(Path(out), image, photo)
+    if map_out:
+        check_output(Path(map_out), image, photo, out)
     editor = run if isinstance(run, Editor) else Editor(run, device)
+    renderer = Renderer(render, device) if isinstance(render, Path | str) else render
+    if renderer:
+        renderer.check_space(editor.label_space, "the editor")
     source = read_image(image, editor.label_space)
+    real = read_photo(photo, source.pixels)
     pixels, edits = source.pixels, []
     for text in instructions:
         edits += editor.apply([pixels], [text], seed)
         pixels = edits[-1].image
-    source.save(pixels, out)
+    if edited := map_out if renderer else out:
+        source.save(pixels, Path(edited))
+    if renderer:
+        save_rendering(renderer, source.pixels, pixels, real, Path(out), seed or 0)
     return edits

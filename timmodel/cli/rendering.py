@@ -1,14 +1,24 @@
 """`timmodel train-renderer` and `timmodel render`."""
 
+import json
 import time
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 import timmodel
-from timmodel.cli.options import Changes, Minutes, Out, Overwrite, Preset, Shards, Steps
+from shards.errors import InputError
+from timmodel.cli.options import Changes, Device, Minutes, Out, Overwrite, Preset, Shards, Steps
 from timmodel.cli.training import report
 
 app = typer.Typer()
+
+RENDERER = "A run of train-renderer, or SPADE's latest_net_G.pth."
+Render = Annotated[Path | None, typer.Option(metavar="RENDERER_RUN", help=RENDERER)]
+Photo = Annotated[
+    Path | None, typer.Option(help="The real photo, which is kept outside the edited region.")
+]
 
 
 @app.command()
@@ -37,3 +47,30 @@ def train_renderer(
             started=started,
         )
     )
+
+
+@app.command()
+def render(
+    renderer: Annotated[Path, typer.Argument(metavar="RENDERER_RUN", help=RENDERER)],
+    label_map: Annotated[Path, typer.Argument(help="Label ids, instance ids or colours.")],
+    out: Annotated[Path, typer.Option(help="The photo.")],
+    photo: Photo = None,
+    before: Annotated[Path | None, typer.Option(help="The map that --photo shows.")] = None,
+    seed: Annotated[int, typer.Option(help="Vary the texture.")] = 0,
+    device: Device = None,
+) -> None:
+    """Render a label map as a photo of the same size."""
+    timmodel.render(renderer, label_map, out, photo=photo, before=before, seed=seed, device=device)
+    print(f"Wrote {out}")
+
+
+def print_realism(
+    runs: list[Path], shards: list[str] | None, split: str, as_json: bool, **options: Any
+) -> None:
+    """What `timmodel eval` does with renderers."""
+    from timmodel.rendering.report import report_text
+
+    if not shards:
+        raise InputError(f"scoring {runs[0]} needs --shards, a build of `timdata build photos`")
+    scores = timmodel.evaluate_renderer(runs, shards, split, **options)
+    print(json.dumps(scores, indent=1) if as_json else report_text(scores))

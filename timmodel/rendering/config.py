@@ -1,22 +1,29 @@
 """The renderer's config and presets. `train` and `runtime` are the editor's."""
 
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from shards.settings import Settings
 from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.runs import Data, RunInfo
+
+Counts = Annotated[
+    tuple[PositiveInt, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
+]
+"""Also accepted as text, such as `4,2,1`."""
 
 
 class GeneratorConfig(Settings):
     block: Literal["spade", "cc-fpse"] = "spade"
     channels: PositiveInt = 64
     """Of the last block."""
-    widths: tuple[PositiveInt, ...] = Field(default=(8, 8, 4, 2, 1), min_length=1)
+    widths: Counts = (8, 8, 4, 2, 1)
     """Of each block's output, in multiples of `channels`."""
-    strides: tuple[PositiveInt, ...] = (32, 16, 8, 4, 2)
+    strides: Counts = (32, 16, 8, 4, 2)
     """The pixels that a cell of each block spans. The last is undone by a pixel shuffle."""
     hidden: PositiveInt = 64
     """The width through which a block reads the layout."""
@@ -38,6 +45,8 @@ class CriticConfig(Settings):
     scales: int = Field(default=2, ge=1, le=3)
     """One PatchGAN sees the photo, and each further one sees it at half the size again."""
     instance_norm: bool = False
+    projected: bool = True
+    """Also judge the features of the perceptual loss, where there is one."""
     rate: NonNegativeFloat = 1
     """In multiples of `train.rate`."""
 
@@ -87,7 +96,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "texture": False,
             "spectral": True,
         },
-        "critic": {"instance_norm": True, "rate": 4},
+        "critic": {"instance_norm": True, "projected": False, "rate": 4},
         "loss": {"pixel": 0, "perceptual": 10},
         "train": {"epochs": 200, "pixels": 512 * 256, "rate": 1e-4, "betas": (0, 0.9)},
     },

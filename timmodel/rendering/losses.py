@@ -20,8 +20,9 @@ class Rendering(Objective):
         super().__init__()
         self.generator, self.config = generator, config
         layout = layout_channels(generator.classes, config.model.texture)
-        self.critics = Critics(config.critic, layout)
         self.perception = Perception(config.loss.backbone) if config.loss.perceptual else None
+        perceived = self.perception.backbone.channels if self.perception else ()
+        self.critics = Critics(config.critic, layout, perceived)
         self._spectral = [part for part in self.modules() if isinstance(part, SpectralConv)]
 
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
@@ -42,10 +43,10 @@ class Rendering(Objective):
         return layout, (photos.movedim(-1, 1) / 127.5 - 1).to(layout.dtype)
 
     def forward(self, layout: Tensor, real: Tensor) -> Losses:
-        weights, fake = self.config.loss, self.generator(layout)
-        fake = fake.to(real.dtype)
-        judged = self.critics(torch.cat([real, fake.detach()]), layout)
-        fooled = held(self.critics)(fake, layout)
+        weights, fake = self.config.loss, self.generator(layout).to(real.dtype)
+        reals, fakes = self._views(real), self._views(fake)
+        both = [torch.cat([a, b.detach()]) for a, b in zip(reals, fakes, strict=True)]
+        judged, fooled = self.critics(both, layout), held(self.critics)(fakes, layout)
         on_real, on_fake = zip(*(scale[-1].chunk(2) for scale in judged), strict=True)
         real_features = [layer[: len(real)].detach() for scale in judged for layer in scale[:-1]]
         fake_features = [layer for scale in fooled for layer in scale[:-1]]
@@ -57,9 +58,11 @@ class Rendering(Objective):
         if weights.pixel:
             losses["pixel"] = weights.pixel * _distance([fake], [real])
         if self.perception:
-            distance = _distance(self.perception(fake), self.perception(real))
-            losses["perceptual"] = weights.perceptual * distance
+            losses["perceptual"] = weights.perceptual * _distance(fakes[1:], reals[1:])
         return losses
+
+    def _views(self, photos: Tensor) -> list[Tensor]:
+        return [photos, *(self.perception(photos) if self.perception else ())]
 
 
 def _mean(maps: Sequence[Tensor]) -> Tensor:

@@ -12,10 +12,13 @@ from torch import Tensor
 from shards.errors import InputError
 from shards.images import resize, size_of
 from shards.labels import LabelSpace
+from shards.sample import check_sizes
 from timmodel.devices import autocast, pick_device, pick_precision
+from timmodel.rendering.blending import blend, check_photo
 from timmodel.rendering.config import RenderRunInfo
 from timmodel.rendering.generator import PhotoGenerator
 from timmodel.rendering.layout import NOISE_CHANNELS, layout_of
+from timmodel.rendering.official import load_official
 from timmodel.runs import Run
 
 BATCH_PIXELS = 2**19
@@ -25,11 +28,8 @@ class Renderer:
     """A run folder or a `latest_net_G.pth`, loaded once. Maps are (H, W) uint8 label ids."""
 
     def __init__(self, run: Path | str, device: str | None = None) -> None:
-        info = Run(run).info(RenderRunInfo)
-        space, size = info.data.label_space, info.data.size
-        assert space
-        generator = PhotoGenerator(info.config.model, len(space))
-        Run(run).load_weights(generator)
+        run = Path(run)
+        generator, space, size = load_official(run) if run.is_file() else _load_run(Run(run))
         generator.to(pick_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._set_up(generator, space, size)
 
@@ -52,12 +52,22 @@ class Renderer:
                 f"the renderer draws {self.label_space.name} label maps, but {owner} has {theirs}"
             )
 
-    def render(self, labels: np.ndarray, seed: int = 0) -> np.ndarray:
-        """The photo of one map, (H, W, 3), scaled to the map's size. `seed` varies its texture."""
-        photo, size = self.draw([labels], seed)[0], size_of(labels)
+    def render(
+        self, labels: np.ndarray, seed: int = 0, size: tuple[int, int] | None = None
+    ) -> np.ndarray:
+        """The (H, W, 3) photo of one map, at `size` or the map's. `seed` varies its texture."""
+        photo, size = self.draw([labels], seed)[0], size or size_of(labels)
         if size[0] > self.size[0]:
             return cv2.resize(photo, size, interpolation=cv2.INTER_CUBIC)
         return resize(photo, size)
+
+    def retouch(
+        self, photo: np.ndarray, before: np.ndarray, after: np.ndarray, seed: int = 0
+    ) -> np.ndarray:
+        """`photo`, which shows the map `before`, with only what differs in `after` rendered."""
+        check_sizes("the edit", before, after)
+        check_photo(photo, before)
+        return blend(photo, self.render(after, seed, size_of(photo)), before, after)
 
     def draw(self, maps: Sequence[np.ndarray], seed: int = 0) -> list[np.ndarray]:
         """Photos at the size that the network learnt, each with noise of its own."""
@@ -80,3 +90,12 @@ class Renderer:
         with autocast(self.device, self._precision):
             photos = generator(layout_of(labels.to(self.device), generator.classes, noise))
         return (photos.movedim(1, -1).float() * 127.5 + 128).byte().contiguous()
+
+
+def _load_run(run: Run) -> tuple[PhotoGenerator, LabelSpace, tuple[int, int]]:
+    info = run.info(RenderRunInfo)
+    space = info.data.label_space
+    assert space
+    generator = PhotoGenerator(info.config.model, len(space))
+    run.load_weights(generator)
+    return generator, space, info.data.size

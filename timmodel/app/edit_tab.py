@@ -1,0 +1,152 @@
+"""The tab in which an image is edited by instruction."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from threading import Lock
+from typing import Any
+
+import cv2
+import gradio as gr
+import numpy as np
+from PIL import Image
+
+from shards.errors import InputError
+from shards.images import picture, size_of
+from shards.pictures import mask_overlay
+from timmodel.app.examples import Example
+from timmodel.app.history import History
+from timmodel.app.uploads import read_upload
+from timmodel.app.views import file_uri, html, preview, shrunk
+from timmodel.editor import Edit, Editor
+from timmodel.rendering.blending import check_photo
+from timmodel.rendering.renderer import Renderer
+
+AT_ONCE: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+"""Gradio's queue polls, which would take longer than an edit does."""
+
+
+class EditTab:
+    """Shared by all visitors. Whatever is one visitor's is in the `History` of their session."""
+
+    def __init__(
+        self, editor: Editor, renderer: Renderer | None, examples: dict[str, Example]
+    ) -> None:
+        self._editor, self._renderer, self._examples = editor, renderer, examples
+        self._space, self._models = editor.label_space, Lock()
+        for name in list(examples)[:1]:  # so that the first visitor's first edit is a warm one
+            self._view(self._edit(self._choose(None, name), "remove the nearest car"))
+
+    def lay_out(self, page: gr.Blocks) -> None:
+        history, names = gr.State(), list(self._examples)
+        with gr.Row(equal_height=True):
+            example = gr.Dropdown(names, label="Example", container=False, visible=bool(names))
+            upload = gr.UploadButton("Upload a map" if self._space else "Upload an image")
+            photo = gr.UploadButton("Add its real photo", visible=bool(self._renderer))
+        with gr.Row(equal_height=True):
+            instruction = gr.Textbox(
+                label="Instruction",
+                placeholder="Say what to change, such as: remove the nearest car",
+                container=False,
+                max_lines=1,
+                scale=6,
+                min_width=280,
+            )
+            apply = gr.Button("Edit", variant="primary", min_width=80)
+            undo = gr.Button("Undo", min_width=80)
+        message, view, downloads = (gr.HTML(padding=False) for _ in range(3))
+
+        def on(events: list[Any], change: Callable[..., History], *inputs: Any) -> None:
+            respond = partial(self._respond, change)
+            shown = gr.on(
+                events, respond, [history, *inputs], [history, message, view, downloads], **AT_ONCE
+            )
+            # Whole files take longer to encode than previews, so they follow.
+            shown.then(self._downloads, history, downloads, **AT_ONCE)
+
+        on([apply.click, instruction.submit], self._edit, instruction)
+        on([undo.click], lambda history: _opened(history).undone())
+        on([upload.upload], lambda _, file: History(read_upload(file, self._space)), upload)
+        on([photo.upload], self._add_photo, photo)
+        if names:
+            chosen = [page.load, example.input]
+            on(chosen, self._choose, example)
+            if any(offered.instruction for offered in self._examples.values()):
+                gr.on(
+                    chosen,
+                    lambda name: self._examples[name].instruction,
+                    example,
+                    instruction,
+                    **AT_ONCE,
+                )
+
+    def _respond(self, change: Callable[..., History], *inputs: Any) -> tuple[Any, ...]:
+        """A mistake gets a message, and leaves the history as it was."""
+        try:
+            history = change(*inputs)
+        except InputError as error:
+            return gr.skip(), html("message", text=str(error)), gr.skip(), gr.skip()
+        return history, "", self._view(history), ""
+
+    def _choose(self, _: History | None, name: str) -> History:
+        return History(self._examples[name].image, self._examples[name].photo)
+
+    def _edit(self, history: History | None, instruction: str) -> History:
+        history = _opened(history)
+        with self._models:
+            edit = self._editor.apply([history.current], [instruction or ""])[0]
+        return history.after(instruction, edit)
+
+    def _add_photo(self, history: History | None, file: str) -> History:
+        history, photo = _opened(history), read_upload(file, None).pixels
+        check_photo(photo, history.current)
+        return replace(history, photo=photo)
+
+    def _rendered(self, history: History, scale: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        assert self._renderer
+        with self._models:
+            if history.photo is None:
+                return self._renderer.render(history.current, size=size_of(scale(history.current)))
+            return self._renderer.retouch(
+                scale(history.photo), history.image.pixels, history.current
+            )
+
+    def _view(self, history: History) -> str:
+        edit, before = history.edits[-1][1] if history.edits else None, history.undone().current
+        pictures = {"Before" if edit else "Input": preview(before, self._space)}
+        if edit:
+            pictures["Result"] = preview(edit.image, self._space)
+        if edit and edit.mask is not None:
+            under = picture(shrunk(before), self._space)
+            lit = mask_overlay(under, cv2.resize(edit.mask, size_of(under)))
+            pictures["Predicted mask"] = preview(lit)
+        if self._renderer:
+            title = "Rendered photo" if history.photo is None else "Real photo, with edits rendered"
+            pictures[title] = preview(self._rendered(history, shrunk))
+        return html("edit", pictures=pictures, heads=_heads(edit), edits=history.edits)
+
+    def _downloads(self, history: History | None) -> str:
+        if not history:
+            return ""
+        files = {"map" if self._space else "image": history.image.restored(history.current)}
+        if self._renderer:
+            files["photo"] = Image.fromarray(self._rendered(history, lambda pixels: pixels))
+        return html("downloads", files={name: file_uri(image) for name, image in files.items()})
+
+
+def _opened(history: History | None) -> History:
+    if not history:
+        raise InputError("choose an example or upload an image first")
+    return history
+
+
+def _heads(edit: Edit | None) -> dict[str, list[tuple[str, float]]]:
+    """Each word, with the share of each head's attention that it got."""
+    if not edit:
+        return {}
+    heads = {"Where": edit.where_attention, "How": edit.how_attention}
+    return {
+        name: list(zip(edit.words, weights.tolist(), strict=True))
+        for name, weights in heads.items()
+        if weights is not None
+    }

@@ -1,0 +1,45 @@
+"""The images that the editor offers before anything is uploaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from shards.errors import InputError
+from shards.labels import LabelSpace, cityscapes
+from shards.locate import Shards, open_shards
+from shards.pairs import Pair
+from shards.sample import Sample
+from timmodel.images import UserImage, read_image
+
+STREETS = Path(__file__).with_name("streets")
+"""Maps from `timdata sample-data`."""
+EXAMPLES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    image: UserImage
+    instruction: str = ""
+    photo: np.ndarray | None = None
+
+
+def load_examples(shards: Shards | None, space: LabelSpace | None) -> dict[str, Example]:
+    """By name. Shards give held-out samples if they have any; without shards, generated streets."""
+    if not shards:
+        paths = sorted(STREETS.glob("*.png")) if space == cityscapes() else []
+        return {path.stem: Example(read_image(path, space)) for path in paths}
+    data = open_shards(shards, task=None)
+    if data.label_space != space:
+        raise InputError(f"{data.name} holds another kind of image than the run edits")
+    if data.task != "photos":
+        data.expect("edits")
+    split = next(data.splits[name] for name in ("val", "test", "train") if name in data.splits)
+    items = [split[position] for position in split.spaced(EXAMPLES)]
+    return {item.key: _example(item, space) for item in items}
+
+
+def _example(item: Sample | Pair, space: LabelSpace | None) -> Example:
+    if isinstance(item, Pair):
+        return Example(UserImage.of(item.labels, space), photo=item.photo)
+    return Example(UserImage.of(item.source, space), item.instruction)

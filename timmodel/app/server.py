@@ -1,0 +1,77 @@
+"""`timmodel serve`: put the tabs on one page, and listen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from shards.errors import InputError
+from shards.locate import Shards
+from timmodel.app.examples import load_examples
+from timmodel.editor import Editor
+from timmodel.rendering.renderer import Renderer
+
+LOOPBACK = "127.0.0.1"
+MAX_UPLOAD_BYTES = 20 * 2**20
+UPLOADS_KEPT_SECONDS = 600
+
+
+@contextmanager
+def serve(
+    run: Path | str,
+    *,
+    render: Path | str | None = None,
+    examples: Shards | None = None,
+    host: str = LOOPBACK,
+    port: int | None = None,
+    device: str | None = None,
+) -> Iterator[str]:
+    """Serve the editor while the `with` block lasts, and yield its URL.
+
+    `examples` are shards of edits or photos. `port` is by default the first free one from 7860.
+    """
+    if not find_spec("gradio"):
+        raise InputError("the editor needs Gradio: pip install 'timdata[serve]'")
+    editor = Editor(run, device)
+    renderer = Renderer(render, device) if render else None
+    if renderer:
+        renderer.check_space(editor.label_space, run)
+    offered = load_examples(examples, editor.label_space)
+
+    import gradio as gr
+    from gradio.utils import get_upload_folder
+
+    from timmodel.app.edit_tab import EditTab
+
+    kept = UPLOADS_KEPT_SECONDS, UPLOADS_KEPT_SECONDS
+    with (
+        gr.Blocks(title="timmodel", analytics_enabled=False, delete_cache=kept) as page,
+        gr.Tab("Edit"),
+    ):
+        EditTab(editor, renderer, offered).lay_out(page)
+    try:
+        _, url, _ = page.launch(
+            server_name=host,
+            server_port=port,
+            share=False,
+            max_file_size=MAX_UPLOAD_BYTES,
+            # Pictures travel inside the page, so not even an upload needs to be served.
+            blocked_paths=[get_upload_folder()],
+            ssr_mode=False,
+            mcp_server=False,
+            enable_monitoring=False,
+            footer_links=[],
+            theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+            css=(files("timmodel.app") / "templates" / "app.css").read_text(),
+            quiet=True,
+            prevent_thread_lock=True,
+        )
+    except OSError:
+        raise InputError(
+            f"cannot listen on {host}:{port or 7860}. Choose another --port or --host."
+        ) from None
+    try:
+        yield url
+    finally:
+        page.close(verbose=False)

@@ -1,0 +1,40 @@
+"""The HTML that the tabs show. Pictures are embedded, and all text is escaped."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from shards.images import resize, size_of
+from shards.labels import LabelSpace
+from shards.pictures import data_uri, fitted
+
+PREVIEW = (768, 768)
+"""The most pixels across and down."""
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("timmodel.app"), autoescape=True, undefined=StrictUndefined
+)
+
+
+def html(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(values)
+
+
+def shrunk(pixels: np.ndarray) -> np.ndarray:
+    return resize(pixels, min(size_of(pixels), fitted(pixels, PREVIEW)))
+
+
+def preview(pixels: np.ndarray, space: LabelSpace | None = None) -> str:
+    """A data URI: a palette PNG of a map, and a JPEG of anything else, which is quicker."""
+    if space:
+        return data_uri(shrunk(pixels), space)
+    return file_uri(Image.fromarray(shrunk(pixels)), "jpeg", quality=92, subsampling=0)
+
+
+def file_uri(image: Image.Image, format: str = "png", **options: Any) -> str:
+    image.save(file := io.BytesIO(), format, compress_level=1, **options)
+    return f"data:image/{format};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,0 +1,56 @@
+"""`timmodel render`: from a map's file to a photo's."""
+
+from pathlib import Path
+
+import numpy as np
+
+from shards.errors import InputError
+from timmodel.images import UserImage, check_output, read_image, save_picture
+from timmodel.rendering.blending import check_photo
+from timmodel.rendering.renderer import Renderer
+
+
+def render(
+    renderer: Path | str | Renderer,
+    label_map: Path | str,
+    out: Path | str,
+    *,
+    photo: Path | str | None = None,
+    before: Path | str | None = None,
+    seed: int = 0,
+    device: str | None = None,
+) -> np.ndarray:
+    """Save the photo of a map, at the map's size.
+
+    Given a real `photo` and the map that it shows, `before`, render only where the maps differ.
+    """
+    if (photo is None) != (before is None):
+        raise InputError("--photo and --before go together: a real photo, and the map it shows")
+    check_output(Path(out), label_map, photo, before)
+    renderer = renderer if isinstance(renderer, Renderer) else Renderer(renderer, device)
+    after = read_image(label_map, renderer.label_space).pixels
+    earlier = read_image(before, renderer.label_space).pixels if before else after
+    return save_rendering(renderer, earlier, after, read_photo(photo, after), Path(out), seed)
+
+
+def read_photo(path: Path | str | None, labels: np.ndarray) -> UserImage | None:
+    if path is None:
+        return None
+    photo = read_image(path, None)
+    check_photo(photo.pixels, labels, path)
+    return photo
+
+
+def save_rendering(
+    renderer: Renderer,
+    before: np.ndarray,
+    after: np.ndarray,
+    photo: UserImage | None,
+    out: Path,
+    seed: int,
+) -> np.ndarray:
+    if photo:
+        photo.save(picture := renderer.retouch(photo.pixels, before, after, seed), out)
+    else:
+        save_picture(picture := renderer.render(after, seed), out)
+    return picture

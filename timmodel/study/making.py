@@ -1,0 +1,141 @@
+"""`timmodel study make`: from sets of outputs to a page that raters can open anywhere."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+from shards.errors import InputError
+from shards.files import sole_writer, visible_files, write_atomically
+from shards.images import as_rgb, encode_png, open_image, resize
+from shards.labels import LabelSpace
+from shards.locate import Shards, open_shards
+from shards.reader import Split
+from shards.settings import fingerprint
+from timmodel.study.records import FORMAT_VERSION, KEY, PAGE, Comparison, Key
+
+
+def make_study(
+    sets: Sequence[Path | str],
+    shards: Shards,
+    out: Path | str,
+    *,
+    split: str = "test",
+    samples: int = 100,
+    per_rater: int | None = None,
+    seed: int = 0,
+) -> Key:
+    """Compare every two `sets`, folders of `KEY.png` as `eval --save` writes, on random samples.
+
+    `out/page` is for the raters, and `out/key.json` says which set is behind each picture.
+    With `per_rater`, each rater is shown only so many comparisons, drawn at random.
+    """
+    if min(samples, 1 if per_rater is None else per_rater) < 1:
+        raise InputError("--samples and --per-rater must be 1 or more")
+    folders, out = _named(sets), Path(out)
+    data = open_shards(shards, task=None)
+    source, space, chance = data.split(split), data.label_space, random.Random(seed)
+    positions = _held_by_all(source, list(folders.values()))
+    pictures = _Pictures()
+    comparisons: dict[str, Comparison] = {}
+    shown, identical = {}, 0
+    for position in chance.sample(positions, min(samples, len(positions))):
+        item = source[position]
+        caption, given = item.shown(space)
+        outputs = {
+            name: _output(folder / f"{item.key}.png", space, item.size)
+            for name, folder in folders.items()
+        }
+        for pair in combinations(folders, 2):
+            if np.array_equal(outputs[pair[0]], outputs[pair[1]]):
+                identical += 1
+                continue
+            names = {pictures.add(outputs[name]): name for name in pair}
+            label = fingerprint([item.key, sorted(names), len(comparisons), chance.random()])
+            comparisons[label] = Comparison(sample=item.key, pictures=names)
+            context = [(title, pictures.add(image)) for title, image in given.items()]
+            shown[label] = {"pictures": sorted(names), "caption": caption, "context": context}
+    if not comparisons:
+        raise InputError("the sets hold the same pictures, so there is nothing to compare")
+    key = Key(
+        study=fingerprint(shown), sets=tuple(folders), comparisons=comparisons, identical=identical
+    )
+    study = {
+        "id": key.study,
+        "version": FORMAT_VERSION,
+        "perRater": per_rater,
+        "comparisons": shown,
+    }
+    template = Environment(loader=PackageLoader("timmodel.study"), autoescape=True)
+    with sole_writer(out):
+        _check_unused(out, key)
+        write_atomically(out / KEY, key.model_dump_json(indent=1) + "\n")
+        pictures.write(out / PAGE)
+        page = template.get_template("study.html").render(study=study, task=data.task)
+        write_atomically(out / PAGE / "index.html", page)
+    return key
+
+
+class _Pictures:
+    """All are encoded alike, named by content and written in that order, so none shows its set."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, bytes] = {}
+
+    def add(self, pixels: np.ndarray) -> str:
+        file = encode_png(pixels)
+        name = hashlib.sha256(file).hexdigest()[:16]
+        self._files[name] = file
+        return name
+
+    def write(self, folder: Path) -> None:
+        for name, file in sorted(self._files.items()):
+            write_atomically(folder / "pictures" / f"{name}.png", file)
+
+
+def _named(sets: Sequence[Path | str]) -> dict[str, Path]:
+    """Each folder under its own name, or under its path where two share a name."""
+    folders = list({Path(folder).resolve(): Path(folder) for folder in sets}.items())
+    if len(folders) < 2:
+        raise InputError("a study needs two or more sets. Write each with `timmodel eval --save`.")
+    if missing := [given for _, given in folders if not given.is_dir()]:
+        raise InputError(f"{missing[0]} is not a folder. Write it with `timmodel eval --save`.")
+    distinct = len({whole.name for whole, _ in folders}) == len(folders)
+    return {whole.name if distinct else str(given): given for whole, given in folders}
+
+
+def _held_by_all(split: Split, folders: Sequence[Path]) -> list[int]:
+    keys = {record.key: position for position, record in enumerate(split.records(only=()))}
+    shared = set(keys)
+    for folder in folders:
+        shared &= {path.stem for path in folder.glob("*.png")}
+        if not shared:
+            raise InputError(
+                f"{folder} has no picture of a sample that the split and the other sets have, "
+                f"such as {next(iter(keys))}.png. Check --shards and --split."
+            )
+    return sorted(keys[key] for key in shared)
+
+
+def _output(path: Path, space: LabelSpace | None, size: tuple[int, int]) -> np.ndarray:
+    """RGB at the sample's size, because a size of its own would give a set away."""
+    image = open_image(path, path)
+    if space and image.mode == "L":
+        space.check(labels := np.asarray(image), path)
+        return space.paint(resize(labels, size))
+    return resize(as_rgb(image), size)
+
+
+def _check_unused(out: Path, key: Key) -> None:
+    """A key that was replaced could no longer read the answers that raters have given."""
+    if (out / KEY).exists() and Key.read(out / KEY) == key:
+        return
+    if others := visible_files(out):
+        raise InputError(
+            f"{out} holds another study or other files, such as {others[0].name}. "
+            "Choose a new or empty folder for --out."
+        )
