@@ -13,7 +13,7 @@ from builders.base import Rejection
 from builders.codraw import talk
 from builders.codraw.canvas import BACKGROUND, FILES, Painter
 from builders.codraw.dialogues import Round
-from builders.codraw.pieces import Piece, parse_scene
+from builders.codraw.pieces import Piece, art_file, parse_scene
 from builders.codraw.steps import StepRules, split_steps
 from shards.images import resize
 
@@ -186,3 +186,16 @@ def test_bad_input_is_named(art, dialogues, tmp_path):
     file.write_text(json.dumps({"data": dialogues | {"train_00009": broken}}))
     (line,) = timdata.build_codraw(file, out, art=art).rejected
     assert line.startswith("bad scene string: train_00009")
+
+
+@given(
+    st.dictionaries(st.integers(0, 17), st.text("0123456789-.,e naif\0", max_size=5), max_size=3)
+)
+def test_a_damaged_scene_string_gives_pieces_that_have_art_or_is_refused(changes):
+    fields = [changes.get(n, field) for n, field in enumerate(canvas(SUN, DOG).split(","))]
+    try:
+        scene = parse_scene(",".join(fields))
+    except ValueError:
+        return
+    assert all(art_file(piece.type, piece.subtype) in FILES for piece in scene)
+    assert np.isfinite([(piece.x, piece.y) for piece in scene]).all()
