@@ -23,6 +23,7 @@ from shards.parallel import core_count
 
 RETRIES = 3
 CONNECT_SECONDS = 10
+WIND_DOWN_SECONDS = 30
 RESULTS_AHEAD = 8
 """For each core, how many results may wait behind a slow task."""
 
@@ -98,9 +99,10 @@ def ray_map(
                 yield from _result(pending.popleft())
         while pending:
             yield from _result(pending.popleft())
-    finally:
-        for abandoned in running if ray.is_initialized() else ():
-            ray.cancel(abandoned, force=True)
+    except (InputError, OSError):
+        # Nothing should go on writing, and cancelling a task just as it ends can crash Ray.
+        ray.wait(running, num_returns=len(running), timeout=WIND_DOWN_SECONDS)
+        raise
 
 
 def _cores() -> int:
