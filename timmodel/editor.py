@@ -1,22 +1,23 @@
 """Apply instructions with a trained run."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
+from numpy.random import default_rng
 from tokenizers import Encoding, Tokenizer
-from torch import Tensor
+from torch import Tensor, nn
 
 from shards.errors import InputError
-from shards.images import resize
+from shards.images import resize, size_of
 from shards.reader import ShardSet
 from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.graphs import Graphed
-from timmodel.nets.interface import Edited, Hints
+from timmodel.nets.interface import Hints
 from timmodel.nets.network import EditNetwork
 from timmodel.pretrained import described_bert
 from timmodel.runs import EditRunInfo, Run
@@ -25,8 +26,9 @@ from timmodel.tokens import MAX_TOKENS, padded, tokenise
 BATCH = 32
 BATCH_PIXELS = 2**22
 """Large images go fewer at a time."""
+MAX_GRAPHS = 6
 
-Forward = Callable[[dict[str, Tensor]], tuple[Any, Edited]]
+Forward = Callable[[dict[str, Tensor]], dict[str, Tensor]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +39,11 @@ class Edit:
     """Of the input's size and kind."""
     changed: bool
     words: list[str]
-    mask: np.ndarray | None
+    mask: np.ndarray | None = None
     """(h, w) in 0..1: the mask of equation 5."""
-    where_attention: np.ndarray | None
-    how_attention: np.ndarray | None
-    routes: np.ndarray | None
+    where_attention: np.ndarray | None = None
+    how_attention: np.ndarray | None = None
+    routes: np.ndarray | None = None
     """(layers, blocks): each block's probability."""
 
 
@@ -55,6 +57,10 @@ class Editor:
         network = EditNetwork(info.config.model, info.data.label_space, bert)
         folder.load_weights(network)
         self._set_up(network.to(pick_device(device)).eval(), tokenizer, info)
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):  # once, not by autocast at every call
+                for weight in layer.parameters(recurse=False):
+                    weight.data = weight.data.to(self._precision)
         self._graphs = {} if self.device.type == "cuda" else None
 
     @classmethod
@@ -73,7 +79,7 @@ class Editor:
         )
         self.device = next(network.parameters()).device
         self._precision = pick_precision(self.device)
-        self._graphs: dict[torch.Size, Forward] | None = None
+        self._graphs: dict[tuple[int, ...], Forward] | None = None
 
     def check_kind(self, shards: ShardSet) -> None:
         if shards.label_space != self.label_space:
@@ -110,7 +116,7 @@ class Editor:
     @torch.no_grad()
     def embed(self, images: Sequence[np.ndarray]) -> np.ndarray:
         """The encoder's features, (N, C, h, w)."""
-        batch = self._stacked([resize(image, self.size) for image in images])
+        batch = torch.from_numpy(np.stack([resize(image, self.size) for image in images]))
         with autocast(self.device, self._precision):
             return self.network.encoder(batch.to(self.device)).features.float().cpu().numpy()
 
@@ -127,56 +133,49 @@ class Editor:
     @torch.no_grad()
     def _apply(
         self, images: list[np.ndarray], encodings: list[Encoding], seed: int | None
-    ) -> list[Edit]:
+    ) -> Iterator[Edit]:
         if self.network.training:
             self.network.eval()
         longest = max(self._tokens, *map(len, encodings))
-        cells = self.size[0] * self.size[1] // 16
-        noise = (
-            np.zeros(cells) if seed is None else np.random.default_rng(abs(seed)).gumbel(size=cells)
-        )
-        inputs = {
-            "source": self._stacked([resize(image, self.size) for image in images]),
-            "tokens": torch.from_numpy(padded(encodings, longest + -longest % 8)),
-            "noise": torch.from_numpy(noise).float()[None],
+        cells = (1, self.size[0] * self.size[1] // 16)
+        noise = np.zeros(cells) if seed is None else default_rng(abs(seed)).gumbel(size=cells)
+        arrays = {
+            "source": np.stack([resize(image, self.size) for image in images]),
+            "tokens": padded(encodings, longest + -longest % 8),
+            "noise": noise.astype(np.float32),
         }
-        drawn, edited = self._runner(inputs["tokens"].shape)(inputs)
-        sources = self._stacked(images).to(self.device)
-        results = self.network.decoder.compose(drawn, edited, sources).cpu().numpy()
-        mask = None if edited.mask_logits is None else edited.mask_logits[:, 0].sigmoid()
-        masks, wheres, hows, routes = (
-            [None] * len(images) if x is None else x.float().cpu().numpy()
-            for x in (mask, edited.where_attention, edited.how_attention, edited.routes)
-        )
-        return [
-            Edit(
-                result,
-                not np.array_equal(result, image),
-                encoding.tokens[1:-1],
-                mask,
-                *(None if x is None else x[1 : len(encoding) - 1] for x in (where, how)),
-                route,
-            )
-            for image, result, encoding, mask, where, how, route in zip(
-                images, results, encodings, masks, wheres, hows, routes, strict=True
-            )
-        ]
+        if size_of(images[0]) != self.size:
+            arrays["original"] = np.stack(images)
+        forward = self._runner((*arrays["tokens"].shape, *images[0].shape))
+        tensors = forward({name: torch.from_numpy(array) for name, array in arrays.items()})
+        outputs = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        for number, (image, encoding) in enumerate(zip(images, encodings, strict=True)):
+            found = {name: rows[number] for name, rows in outputs.items()}
+            for name in found.keys() & {"where_attention", "how_attention"}:
+                found[name] = found[name][1 : len(encoding) - 1]
+            changed = not np.array_equal(found["image"], image)
+            yield Edit(changed=changed, words=encoding.tokens[1:-1], **found)
 
-    def _runner(self, shape: torch.Size) -> Forward:
+    def _runner(self, shape: tuple[int, ...]) -> Forward:
         """On a GPU, a shape of batch that recurs is replayed as a graph."""
         if self._graphs is None:
             return self._forward
-        if shape not in self._graphs and len(self._graphs) < 8:
+        if shape not in self._graphs and len(self._graphs) < MAX_GRAPHS:
             self._graphs[shape] = Graphed(self._forward, self.device)
         return self._graphs.get(shape, self._forward)
 
-    def _forward(self, inputs: dict[str, Tensor]) -> tuple[Any, Edited]:
-        source, tokens, noise = (
-            inputs[name].to(self.device) for name in ("source", "tokens", "noise")
-        )
+    def _forward(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The fields of an Edit that come from the network."""
+        network, inputs = self.network, {name: x.to(self.device) for name, x in inputs.items()}
+        source = inputs["source"]
         with autocast(self.device, self._precision):
-            return self.network(source, self.network.text(tokens), Hints(noise=noise))
-
-    @staticmethod
-    def _stacked(images: Sequence[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack(images))
+            words = network.text(inputs["tokens"])
+            drawn, edited = network(source, words, Hints(noise=inputs["noise"]))
+        outputs = {
+            "image": network.decoder.compose(drawn, edited, inputs.get("original", source)),
+            "mask": None if edited.mask_logits is None else edited.mask_logits[:, 0].sigmoid(),
+            "where_attention": edited.where_attention,
+            "how_attention": edited.how_attention,
+            "routes": edited.routes,
+        }
+        return {name: output for name, output in outputs.items() if output is not None}

@@ -100,9 +100,7 @@ class LabelPainter(Painter):
     def compose(self, drawn: Fields, edited: Edited, source: Tensor) -> Tensor:
         logits, moved, arrives = self._read(drawn, edited, source)
         painted = _without_specks(logits > 0, drawn).flatten(1)
-        counts = painted.cumsum(1)
-        ranks = torch.arange(1, int(counts[:, -1].max()) + 1, device=source.device)
-        points = torch.searchsorted(counts, torch.minimum(ranks, counts[:, -1:]))
+        points = _covering(painted)
         classes = self._class_logits(drawn, source, moved, arrives, points).argmax(-1).byte()
         result = source.flatten(1).scatter(1, points, classes)
         return torch.where(painted, result, source.flatten(1)).view_as(source)
@@ -147,6 +145,15 @@ def _spread(fields: Tensor, like: Tensor) -> Tensor:
 
 def _opacity(drawn: Fields, like: Tensor) -> Tensor:
     return 2 * _spread(drawn[0], like)[:, 0] + UNCHANGED_PRIOR
+
+
+def _covering(painted: Tensor) -> Tensor:
+    """(B, K) flat positions that include each painted pixel. A GPU takes all, to need no sync."""
+    if painted.is_cuda:
+        return torch.arange(painted.shape[1], device=painted.device).expand_as(painted)
+    counts = painted.cumsum(1)
+    ranks = torch.arange(1, int(counts[:, -1].max()) + 1, device=painted.device)
+    return torch.searchsorted(counts, torch.minimum(ranks, counts[:, -1:]))
 
 
 def _outline_loss(logits: Tensor, mask: Tensor) -> Tensor:

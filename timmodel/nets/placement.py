@@ -33,7 +33,7 @@ class Placement(NamedTuple):
     warp: Tensor
     """(B, 3): scale and shift, from a position in the target to its position in the source."""
     box: Tensor
-    """(B, 4): the box to draw in, with no width if nothing is drawn anew. In training, the true one."""
+    """(B, 4): the box to draw in, with no width if there is none. In training, the true one."""
 
     def grid(self, like: Tensor) -> Tensor:
         """(B, h, w, 2): where in the source each cell of `like` comes from."""

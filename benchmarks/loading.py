@@ -1,0 +1,45 @@
+"""The trainer's loader beside stock `webdataset` with its decoder, on the same shards and cores."""
+
+import time
+from itertools import islice
+from typing import Any
+
+from shards.locate import open_shards
+from shards.parallel import core_count
+from timmodel.presets import preset_config
+from timmodel.pretrained import fetch_bert
+from timmodel.training.loader import Loader
+from timmodel.training.triples import PrepareTriple, survey
+
+BATCH = 64
+
+
+def measure_loader(shards: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Samples a second over one epoch. Only ours also shuffles, scales and tokenises."""
+    import webdataset
+    from torch.utils.data import DataLoader
+
+    split, workers = open_shards(shards).split("train"), core_count()
+    config = preset_config("fast", {"runtime.workers": workers} | settings)
+    tokenizer = fetch_bert(config.model, weights=False)[1]
+    prepare = PrepareTriple(survey(split, config.train, tokenizer), tokenizer, mirror=True)
+    ours = Loader(split, prepare, 0, config.runtime).batches(BATCH)
+    stock = (
+        webdataset.WebDataset([file.location for file in split.files], shardshuffle=False)
+        .decode("rgb8")
+        .to_tuple("source.png", "target.png", "instruction.txt")
+        .batched(BATCH)
+    )
+    steps = -(-len(split) // BATCH)
+    passes = {
+        "stock_webdataset": DataLoader(stock, batch_size=None, num_workers=workers),
+        "first_pass": islice(ours, steps),
+        "later_passes": islice(ours, steps),
+    }
+    rates = {}
+    for name, batches in passes.items():
+        started = time.perf_counter()
+        for _ in batches:
+            pass
+        rates[name] = len(split) / (time.perf_counter() - started)
+    return {"samples": len(split), **rates}
