@@ -7,12 +7,13 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shards.errors import InputError
 
-MAX_CHARACTERS = 2**29
+MAX_MEBIBYTES = 512
 OPENERS: dict[str, Callable[..., IO[str]]] = {
     ".json": open,
     ".gz": gzip.open,
@@ -50,9 +51,10 @@ def dialogue_files(root: Path) -> list[Path]:
 def read_dialogues(file: Path) -> list[Dialogue]:
     try:
         with OPENERS.get(file.suffix.lower(), open)(file, "rt", encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_CHARACTERS + 1)
-        if len(text) > MAX_CHARACTERS:
-            raise InputError(f"{file} expands past the limit of {MAX_CHARACTERS:,} characters")
+            parts = list(islice(iter(lambda: stream.read(2**20), ""), MAX_MEBIBYTES))
+            if stream.read(1):
+                raise InputError(f"{file} expands past the limit of {MAX_MEBIBYTES} MiB")
+        text, parts = "".join(parts), []
         content = json.loads(text, object_hook=_slimmed)
     except (ValueError, RecursionError, EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"{file} is damaged, or is not JSON ({error}). {WHERE}") from None
