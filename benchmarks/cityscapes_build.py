@@ -27,7 +27,10 @@ KEPT_SAMPLES = 300
 
 
 def build(root: Path, out: Path, quota: int) -> tuple[float, float, float]:
-    """Wall and CPU seconds of the whole command, and the peak MiB of its largest process."""
+    """Wall and CPU seconds of the whole command, and the peak MiB of its largest process.
+
+    The peak is an upper bound: Linux starts a child's count at this script's own size.
+    """
     words = ["build", "cityscapes", root, "--out", out, "--edits-per-frame", quota, "--overwrite"]
     started = time.perf_counter()
     command = [sys.executable, "-m", "timdata", *map(str, words)]

@@ -1,6 +1,7 @@
 """What is in front of what, from the row where each part of the scene meets the ground."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -36,7 +37,8 @@ def feet_map(labels: np.ndarray, owners: np.ndarray, things: dict[int, Thing]) -
     # A wall, hedge or trunk stands where its column of pixels ends.
     ends = np.full(labels.shape, len(labels), np.int16)
     np.copyto(ends[:-1], rows[:-1], where=labels[:-1] != labels[1:])
-    ends = np.minimum.accumulate(ends[::-1], axis=0)[::-1]
+    for below, row in pairwise(ends[::-1]):  # several times quicker than minimum.accumulate
+        np.minimum(row, below, out=row)
     feet = ends * _mask(UPRIGHT, labels)
 
     # A bin may overhang its base, but a row of cones does not all stand at its near end.

@@ -70,8 +70,8 @@ class Scene:
         np.copyto(owners[at], thing.number if thing else 0, where=mask)
         np.copyto(feet[at], thing.foot if thing else 0, where=mask)
         things = dict(self.things)
-        covered = self.owners[at][mask]
-        for number in np.unique(covered[covered > 0]).tolist():
+        covered = self.owners[at][mask & (self.owners[at] > 0)]
+        for number in np.flatnonzero(np.bincount(covered)).tolist():
             old = things.pop(number)
             rest = owners[window(old.box)] == number
             if rest.any():
