@@ -39,7 +39,9 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
     name = " ".join(patterns)
     locations = {at: secrets for text, secrets in patterns.items() for at in _expand(text, secrets)}
     manifests: dict[str, Manifest | None] = {}
-    files = list(dict.fromkeys(f for at in locations.items() for f in _files_at(*at, manifests)))
+    infos: dict[str, ShardInfo] = {}
+    found = (file for place in locations.items() for file in _files_at(*place, manifests, infos))
+    files = list(dict.fromkeys(found))
     builds = [manifest for manifest in manifests.values() if manifest]
     spaces = {build.label_space for build in builds}
     tasks = {build.task for build in builds}
@@ -103,28 +105,28 @@ def _glob(pattern: str, secrets: Secrets) -> list[str]:
 
 
 def _files_at(
-    location: str, secrets: Secrets, manifests: dict[str, Manifest | None]
+    location: str,
+    secrets: Secrets,
+    manifests: dict[str, Manifest | None],
+    infos: dict[str, ShardInfo],
 ) -> list[ShardFile]:
-    """The shards at one location. Manifests met on the way are added to `manifests`."""
+    """The shards at one location. What is read on the way joins `manifests` and `infos`."""
     if not is_url(location):
         location = _absolute(Path(location)).as_posix()
     location = location.rstrip("/").removesuffix(f"/{MANIFEST}")
 
-    listings: dict[str, dict[str, ShardInfo]] = {}
-
     def manifest_in(folder: str) -> Manifest | None:
         if folder not in manifests:
-            manifests[folder] = _read_manifest(folder, secrets)
+            manifests[folder] = manifest = _read_manifest(folder, secrets)
+            infos.update({f"{folder}/{i.path}": i for i in (manifest.shards if manifest else ())})
         return manifests[folder]
 
     def listed(tar: str) -> ShardFile:
         root = tar.rsplit("/", 2)[0]
-        if root not in listings and re.search(r"/(train|val|test)/[^/]+$", tar):
-            listings[root] = {}
+        if re.search(r"/(train|val|test)/[^/]+$", tar):
             with suppress(Denied):  # a signed link opens one file alone
-                if manifest := manifest_in(root):
-                    listings[root] = {f"{root}/{info.path}": info for info in manifest.shards}
-        return ShardFile(tar, listings.get(root, {}).get(tar), secrets)
+                manifest_in(root)
+        return ShardFile(tar, infos.get(tar), secrets)
 
     if location.endswith(".tar") if is_url(location) else Path(location).is_file():
         return [listed(location)]

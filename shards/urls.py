@@ -10,7 +10,7 @@ from shards.errors import InputError
 SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 
 # A password may hold a slash, but `host:port/` is no login.
-_LOGIN = re.compile(r"(?<=://)(?:[^/\s]*|[^/:\s]*:(?!\d+/)\S*?)@")
+_LOGIN = re.compile(r"(?<=://)(?:[^/?\s]*|[^/:\s]*:(?!\d+/)\S*?)@")
 _QUERY = re.compile(r"(https?://[^\s?]*)(\?[^\s'\"]*)")
 
 
