@@ -143,9 +143,9 @@ class Record:
         image = open_image(self.members["mask.png"], f"the mask of {self}")
         return np.asarray(image if image.mode == "L" else image.convert("L"))
 
-    def instruction(self) -> str:
+    def instruction(self, member: str = "instruction.txt") -> str:
         try:
-            text = self._member("instruction.txt").decode("utf-8-sig")
+            text = self._member(member).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise InputError(f"the instruction of {self} is not UTF-8") from None
         check_instruction(text, f"the instruction of {self}")

@@ -7,10 +7,11 @@ from typing import Literal, Protocol, Self
 import numpy as np
 
 from shards.labels import LabelSpace
+from shards.narratives import Narrative
 from shards.pairs import Pair
 from shards.sample import Kind, Meta, Record, Sample
 
-TaskName = Literal["edits", "photos"]
+TaskName = Literal["edits", "photos", "narratives"]
 
 
 class Item(Protocol):
@@ -25,6 +26,9 @@ class Item(Protocol):
 
     @property
     def meta(self) -> Meta: ...
+
+    @property
+    def key(self) -> str: ...
 
     @property
     def size(self) -> tuple[int, int]: ...
@@ -46,10 +50,15 @@ class Task:
     trainer: str
     """The command that learns from them."""
 
+    def member(self, kind: Kind, space: LabelSpace | None) -> str | None:
+        """The name of its first member of this kind."""
+        return next((name for name, own in self.item.members(space).items() if own == kind), None)
+
 
 TASKS: dict[TaskName, Task] = {
     "edits": Task(Sample, "triples of source, instruction and target", "timmodel train"),
     "photos": Task(Pair, "pairs of label map and photo", "timmodel train-renderer"),
+    "narratives": Task(Narrative, "tagged narratives with masks", "timmodel narrate train"),
 }
 
 

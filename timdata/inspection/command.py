@@ -2,16 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from shards.errors import InputError
 from shards.files import write_atomically
-from shards.images import encode_png, size_of
+from shards.images import encode_png
 from shards.locate import Shards, open_shards
 from shards.parallel import parallel_map
 from shards.reader import ShardSet, Split
 from shards.sample import Record, Sample
+from shards.tasks import Item
 from timdata.inspection import gallery
 from timdata.inspection.report import Report, SampleReport
 from timdata.inspection.survey import Measured, mask_percent, survey
@@ -40,12 +42,12 @@ def inspect(
     more than 50,000 samples about that many are read, unless `everything` is set.
     """
     _check_outputs(html, sheet, show)
-    data = open_shards(shards)
+    data = open_shards(shards, task=None)
     if split:
-        data = ShardSet(data.name, {split: data.split(split)}, data.label_space, data.manifest)
+        data = replace(data, splits={split: data.split(split)})
     space = data.label_space
     report: Report | SampleReport
-    samples: Iterable[Sample]
+    samples: Iterable[Item]
     if key is None:
         report, pool = survey(data, everything, seed, workers)
         chosen = gallery.with_every_kind(pool, show or GALLERY_SAMPLES, seed) if html else []
@@ -55,8 +57,8 @@ def inspect(
         )
     else:
         name, record = _find(data, key)
-        sample = record.decode()
-        report = _describe(sample, name, record.shard)
+        sample = data.splits[name].item.read(record)
+        report = _describe(sample, name, record)
         cards, samples = [gallery.card(sample, name, space)] if html else [], [sample]
     if html:
         from timdata.inspection.page import page
@@ -78,7 +80,7 @@ def _check_outputs(html: Path | str | None, sheet: Path | str | None, show: int 
         raise InputError(f"--show takes 1 to {most:,} samples, not {show:,}")
 
 
-def _thumbnail(data: ShardSet, chosen: Measured) -> Sample:
+def _thumbnail(data: ShardSet, chosen: Measured) -> Item:
     return gallery.shrunk(data.splits[chosen.split][chosen.position])
 
 
@@ -108,13 +110,13 @@ def _first_key(split: Split, shard: int) -> str:
     return next(split.records(shard, only=())).key
 
 
-def _describe(sample: Sample, split: str, shard: str) -> SampleReport:
+def _describe(sample: Item, split: str, record: Record) -> SampleReport:
     return SampleReport(
         key=sample.key,
         split=split,
-        shard=shard,
-        instruction=sample.instruction,
-        size=size_of(sample.source),
-        mask_percent=round(mask_percent(sample.mask), 3),
+        shard=record.shard,
+        instruction=sample.shown(record.space)[0],
+        size=sample.size,
+        mask_percent=round(mask_percent(sample.mask), 3) if isinstance(sample, Sample) else None,
         meta=sample.meta.model_dump(),
     )

@@ -1,4 +1,4 @@
-"""Choose samples to look at, and picture each as source, target and mask overlay."""
+"""Choose samples to look at, and picture each: a triple as source, target and mask overlay."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 
 from builders.base import unit_random
-from shards.images import picture, resize
+from shards.images import resize, size_of
 from shards.labels import LabelSpace
 from shards.pictures import captioned_grid, data_uri, fitted, mask_overlay
 from shards.sample import Meta, Sample
+from shards.tasks import Item
 from timdata.inspection.survey import Measured
 
-VIEWS = ("source", "target", "mask")
 THUMBNAIL = (512, 384)
 """The most pixels across and down."""
 SHEET_PIXELS_ACROSS = 3200
@@ -29,7 +29,7 @@ class Card:
     meta: Meta
     size: tuple[int, int]
     images: dict[str, str]
-    """A data URI for each of `VIEWS`."""
+    """A data URI for each view."""
 
 
 def at_random(pool: Sequence[Measured], count: int, seed: int) -> list[Measured]:
@@ -46,33 +46,43 @@ def with_every_kind(pool: Sequence[Measured], count: int, seed: int) -> list[Mea
     return [shuffled[place] for place in sorted(list(places)[:count])]
 
 
-def shrunk(sample: Sample) -> Sample:
-    if (size := fitted(sample.source, THUMBNAIL))[0] >= sample.source.shape[1]:
-        return sample
-    source, target, mask = (resize(x, size) for x in (sample.source, sample.target, sample.mask))
-    return Sample(source, sample.instruction, target, mask, sample.meta, sample.key)
+def shrunk(item: Item) -> Item:
+    """A triple is scaled before it is painted, which is quicker. Other items are scaled after."""
+    if not isinstance(item, Sample) or (size := fitted(item.source, THUMBNAIL)) >= item.size:
+        return item
+    source, target, mask = (resize(x, size) for x in (item.source, item.target, item.mask))
+    return Sample(source, item.instruction, target, mask, item.meta, item.key)
 
 
-def views(sample: Sample, space: LabelSpace | None) -> list[np.ndarray]:
-    source, target = picture(sample.source, space), picture(sample.target, space)
-    return [source, target, mask_overlay(target, sample.mask)]
+def views(item: Item, space: LabelSpace | None) -> tuple[str, dict[str, np.ndarray]]:
+    caption, pictures = item.shown(space)
+    if isinstance(item, Sample):
+        return caption, pictures | {"mask": mask_overlay(pictures["target"], item.mask)}
+    return caption, {
+        name: resize(image, min(size_of(image), fitted(image, THUMBNAIL)))
+        for name, image in pictures.items()
+    }
 
 
-def card(sample: Sample, split: str, space: LabelSpace | None) -> Card:
-    *images, overlay = views(sample, space)
-    if space:
-        uris = [data_uri(sample.source, space), data_uri(sample.target, space), data_uri(overlay)]
+def card(item: Item, split: str, space: LabelSpace | None) -> Card:
+    caption, pictures = views(item, space)
+    if space and isinstance(item, Sample):
+        uris = (
+            data_uri(item.source, space),
+            data_uri(item.target, space),
+            data_uri(pictures["mask"]),
+        )
+        named = dict(zip(pictures, uris, strict=True))
     else:
-        uris = [_jpeg_uri(image) for image in (*images, overlay)]
-    size = overlay.shape[1], overlay.shape[0]
-    named = dict(zip(VIEWS, uris, strict=True))
-    return Card(sample.key, split, sample.instruction, sample.meta, size, named)
+        named = {name: _jpeg_uri(image) for name, image in pictures.items()}
+    return Card(item.key, split, caption, item.meta, size_of(next(iter(pictures.values()))), named)
 
 
-def contact_sheet(samples: Iterable[Sample], space: LabelSpace | None) -> np.ndarray:
-    rows = [(f"{sample.instruction}  [{sample.key}]", views(sample, space)) for sample in samples]
-    widest = max(images[0].shape[1] for _, images in rows) * len(VIEWS)
-    return captioned_grid(rows, VIEWS, across=max(1, SHEET_PIXELS_ACROSS // widest))
+def contact_sheet(items: Iterable[Item], space: LabelSpace | None) -> np.ndarray:
+    shown = [(item.key, *views(item, space)) for item in items]
+    rows = [(f"{caption}  [{key}]", list(pictures.values())) for key, caption, pictures in shown]
+    widest = max(images[0].shape[1] * len(images) for _, images in rows)
+    return captioned_grid(rows, list(shown[0][2]), across=max(1, SHEET_PIXELS_ACROSS // widest))
 
 
 def _jpeg_uri(image: np.ndarray) -> str:

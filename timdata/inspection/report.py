@@ -53,10 +53,13 @@ class SplitReport(Settings):
     scenes: int
     """Among the samples that were read."""
     sizes: dict[str, int]
-    mask_percent: Spread
+    classes_shown: dict[str, int]
+    """Where samples have no edited object: how many of those measured show each class."""
+    mask_percent: Spread | None
     median_mask_percent_by_op: dict[str, float]
     empty_masks: int
-    wording: Wording
+    wording: Wording | None
+    """Like `mask_percent`, None for a task that has no such member."""
     fingerprint: str | None
 
 
@@ -73,6 +76,7 @@ class Overlap(Settings):
 
 class Report(Settings):
     name: str
+    task: str
     source: str | None
     label_space: str | None
     benchmark: str | None
@@ -90,5 +94,5 @@ class SampleReport(Settings):
     shard: str
     instruction: str
     size: tuple[int, int]
-    mask_percent: float
+    mask_percent: float | None
     meta: dict[str, Any]

@@ -15,9 +15,10 @@ from builders.base import unit_random
 from shards.console import progress
 from shards.images import size_of
 from shards.parallel import parallel_map
-from shards.reader import ShardSet, Split
-from shards.sample import content_fingerprint
+from shards.reader import ShardSet
+from shards.sample import Meta, content_fingerprint
 from shards.storage import is_url
+from shards.tasks import TASKS
 from timdata.inspection.report import Overlap, Report, SplitReport, Spread, Wording
 
 SAMPLES_READ = 50_000
@@ -32,14 +33,15 @@ _WORD = re.compile(r"\w+(?:['-]\w+)*")
 
 
 class Measured(NamedTuple):
-    """A sample whose mask was decoded."""
+    """A sample whose pictures were decoded."""
 
     split: str
     position: int
     op: str
     object: str
     size: str
-    mask_percent: float
+    mask_percent: float | None
+    classes: tuple[str, ...] = ()
 
 
 @dataclass
@@ -85,6 +87,7 @@ def survey(
     splits = {name: _split_report(data, name, tally) for name, tally in tallies.items()}
     report = Report(
         name=data.name,
+        task=data.task,
         source=manifest.source if manifest else None,
         label_space=data.label_space.name if data.label_space else None,
         benchmark=manifest.benchmark if manifest and data.whole("test") else None,
@@ -122,27 +125,41 @@ def _plan(data: ShardSet, name: str, everything: bool, seed: int) -> Iterator[_J
 def _read(data: ShardSet, job: _Job) -> Tally:
     split, tally = data.splits[job.split], Tally()
     first = sum(split.counts[: job.shard])
-    for place, record in enumerate(split.records(job.shard, only=("json", "instruction.txt"))):
-        if "instruction.txt" not in record.members:
+    text = TASKS[data.task].member("text", data.label_space)
+    for place, record in enumerate(split.records(job.shard, only=("json", text or "json"))):
+        if text and text not in record.members:
             record = split.record(first + place)  # so that the error lists all that it holds
-        meta, instruction = record.meta(), record.instruction().strip()
+        meta = record.meta()
         tally.ops[meta.op] += 1
         tally.objects[meta.object] += 1
         tally.origins[meta.origin] += 1
         tally.scenes[meta.scene] += 1
         tally.pasted.update(_donors(meta.extra))
-        tally.instructions[instruction] += 1
-        words = _WORD.findall(instruction.lower())
-        tally.words.update(words)
-        tally.lengths[len(words)] += 1
+        if text:
+            instruction = record.instruction(text).strip()
+            tally.instructions[instruction] += 1
+            words = _WORD.findall(instruction.lower())
+            tally.words.update(words)
+            tally.lengths[len(words)] += 1
         if place in job.measure:
-            mask = _mask(split, first + place)
-            size = "{}x{}".format(*size_of(mask))
-            where = job.split, first + place
-            tally.measured.append(Measured(*where, meta.op, meta.object, size, mask_percent(mask)))
+            tally.measured.append(_measure(data, job.split, first + place, meta))
     if job.digest:
-        tally.digests.append(sum(r.decode().digest() for r in split.records(job.shard)))
+        tally.digests.append(sum(split.item.read(r).digest() for r in split.records(job.shard)))
     return tally
+
+
+def _measure(data: ShardSet, split: str, position: int, meta: Meta) -> Measured:
+    record, space = data.splits[split].record(position), data.label_space
+    measured = partial(Measured, split, position, meta.op, meta.object)
+    if data.task == "edits":
+        stored = record.stored_mask()
+        mask = record.decode().mask if stored is None else stored
+        return measured("{}x{}".format(*size_of(mask)), mask_percent(mask))
+    if not (space and (member := TASKS[data.task].member("labels", space))):
+        return measured("{}x{}".format(*data.splits[split].item.read(record).size), None)
+    labels = record.image(member.partition(".")[0])
+    classes = tuple(space.classes[n] for n in np.flatnonzero(np.bincount(labels.ravel())))
+    return measured("{}x{}".format(*size_of(labels)), None, classes)
 
 
 def _donors(extra: dict[str, Any]) -> Iterator[str]:
@@ -153,12 +170,6 @@ def _donors(extra: dict[str, Any]) -> Iterator[str]:
             yield str(pasted["donor"])
 
 
-def _mask(split: Split, position: int) -> np.ndarray:
-    record = split.record(position)
-    stored = record.stored_mask()
-    return record.decode().mask if stored is None else stored
-
-
 def _split_report(data: ShardSet, name: str, tally: Tally) -> SplitReport:
     split, info, read = data.splits[name], data.whole(name), tally.ops.total()
 
@@ -167,7 +178,9 @@ def _split_report(data: ShardSet, name: str, tally: Tally) -> SplitReport:
 
     areas = defaultdict(list)
     for sample in tally.measured:
-        areas[sample.op].append(sample.mask_percent)
+        if sample.mask_percent is not None:
+            areas[sample.op].append(sample.mask_percent)
+    percents = [percent for own in areas.values() for percent in own]
     computed = content_fingerprint(tally.digests) if tally.digests else None
     return SplitReport(
         samples=len(split),
@@ -180,17 +193,22 @@ def _split_report(data: ShardSet, name: str, tally: Tally) -> SplitReport:
         origins=scaled(tally.origins),
         scenes=len(_named(tally.scenes)),
         sizes=dict(Counter(sample.size for sample in tally.measured).most_common()),
-        mask_percent=Spread.of([s.mask_percent for s in tally.measured], MASK_PERCENT_BINS, "%"),
+        classes_shown=dict(Counter(c for s in tally.measured for c in s.classes).most_common()),
+        mask_percent=Spread.of(percents, MASK_PERCENT_BINS, "%") if percents else None,
         median_mask_percent_by_op={op: round(median(areas[op]), 3) for op in sorted(areas)},
-        empty_masks=sum(not sample.mask_percent for sample in tally.measured),
-        wording=Wording(
-            distinct=len(tally.instructions),
-            vocabulary=len(tally.words),
-            words=Spread.of(list(tally.lengths.elements()), WORD_BINS),
-            commonest_words=dict(tally.words.most_common(COMMONEST)),
-            commonest_instructions=dict(tally.instructions.most_common(COMMONEST)),
-        ),
+        empty_masks=percents.count(0),
+        wording=_wording(tally) if tally.instructions else None,
         fingerprint=info.fingerprint if info else computed,
+    )
+
+
+def _wording(tally: Tally) -> Wording:
+    return Wording(
+        distinct=len(tally.instructions),
+        vocabulary=len(tally.words),
+        words=Spread.of(list(tally.lengths.elements()), WORD_BINS),
+        commonest_words=dict(tally.words.most_common(COMMONEST)),
+        commonest_instructions=dict(tally.instructions.most_common(COMMONEST)),
     )
 
 

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
-from timdata.inspection.report import Overlap, Report, SplitReport, Spread
+from timdata.inspection.report import Overlap, Report, SplitReport, Spread, Wording
 
 MAX_ROWS = 15
 UNNAMED = "(none)"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ def headlines(report: Report) -> Iterator[str]:
     splits = report.splits.values()
     sizes = {size for split in splits for size in split.sizes}
     kind = f"{report.label_space} label maps" if report.label_space else "RGB images"
+    kind += "" if report.task == "edits" else f" with {report.task}"
     origin = f"built from {report.source}" if report.source else "with no single manifest"
     size = min(sizes) if len(sizes) == 1 else "mixed sizes"
     yield f"{sum(split.samples for split in splits):,} samples: {kind}, {size}, {origin}"
@@ -42,12 +46,9 @@ def headlines(report: Report) -> Iterator[str]:
 
 
 def tables(report: Report) -> Iterator[Table]:
-    def by_split(title: str, rows: Mapping[str, Callable[[SplitReport], str]]) -> Table:
-        cells = [(name, list(map(cell, report.splits.values()))) for name, cell in rows.items()]
-        return Table(title, list(report.splits), cells)
-
-    yield by_split(
+    yield _by_split(
         "Split",
+        report.splits,
         {
             "samples": lambda s: f"{s.samples:,}",
             "shards": lambda s: f"{s.shards:,}",
@@ -62,33 +63,52 @@ def tables(report: Report) -> Iterator[Table]:
             yield _counts(title, counts, sampled - exact)
     if len({size for split in report.splits.values() for size in split.sizes}) > 1:
         yield _counts("Size, of those measured", {n: s.sizes for n, s in report.splits.items()})
-    ops = sorted({op for s in report.splits.values() for op in s.median_mask_percent_by_op if op})
-    yield by_split(
-        "Mask area, %",
-        {
-            "median": lambda s: f"{s.mask_percent.median:.2f}",
-            "5% to 95%": lambda s: _range(s.mask_percent, ".2f"),
-            **{f"median of {op}": _median_area(op) for op in ops[:MAX_ROWS]},
-            "empty masks": lambda s: f"{s.empty_masks:,} of {s.measured:,}",
-        },
-    )
-    yield by_split(
-        "Wording",
-        {
-            "distinct instructions": lambda s: f"{s.wording.distinct:,}",
-            "vocabulary": lambda s: f"{s.wording.vocabulary:,}",
-            "mean words": lambda s: f"{s.wording.words.mean:.1f}",
-            "5% to 95%": lambda s: _range(s.wording.words, ".0f"),
-        },
-    )
-    name, largest = max(report.splits.items(), key=lambda item: item[1].samples)
-    commonest = dict(list(largest.wording.commonest_instructions.items())[:5])
-    yield _counts("Commonest instructions", {name: commonest})
+    shown = {name: split.classes_shown for name, split in report.splits.items()}
+    if any(shown.values()):
+        yield _counts("Class, in those measured", shown)
+    if any(split.mask_percent for split in report.splits.values()):
+        yield _mask_areas(report.splits)
+    if wordings := {name: split.wording for name, split in report.splits.items() if split.wording}:
+        yield from _wordings(wordings, max(wordings, key=lambda n: report.splits[n].samples))
     if report.rejections:
         yield _counts("Rejected", {"count": report.rejections})
     if report.leakage:
         rows = [(" and ".join(overlap.splits), _shared(overlap)) for overlap in report.leakage]
         yield Table("Shared between splits", ["scenes", "pasted objects"], rows)
+
+
+def _by_split(title: str, splits: Mapping[str, T], rows: Mapping[str, Callable[[T], str]]) -> Table:
+    cells = [(name, list(map(cell, splits.values()))) for name, cell in rows.items()]
+    return Table(title, list(splits), cells)
+
+
+def _mask_areas(splits: Mapping[str, SplitReport]) -> Table:
+    ops = sorted({op for s in splits.values() for op in s.median_mask_percent_by_op if op})
+    return _by_split(
+        "Mask area, %",
+        splits,
+        {
+            "median": lambda s: f"{s.mask_percent.median:.2f}" if s.mask_percent else "-",
+            "5% to 95%": lambda s: _range(s.mask_percent, ".2f") if s.mask_percent else "-",
+            **{f"median of {op}": _median_area(op) for op in ops[:MAX_ROWS]},
+            "empty masks": lambda s: f"{s.empty_masks:,} of {s.measured:,}",
+        },
+    )
+
+
+def _wordings(splits: Mapping[str, Wording], largest: str) -> Iterator[Table]:
+    yield _by_split(
+        "Wording",
+        splits,
+        {
+            "distinct instructions": lambda wording: f"{wording.distinct:,}",
+            "vocabulary": lambda wording: f"{wording.vocabulary:,}",
+            "mean words": lambda wording: f"{wording.words.mean:.1f}",
+            "5% to 95%": lambda wording: _range(wording.words, ".0f"),
+        },
+    )
+    commonest = dict(list(splits[largest].commonest_instructions.items())[:5])
+    yield _counts("Commonest instructions", {largest: commonest})
 
 
 def _counts(

@@ -25,11 +25,12 @@ if (form) {
 
 // A small edit is easiest to see when the two pictures alternate in one place.
 for (const card of cards) {
-  const [image, target] = card.querySelectorAll("img");
-  const source = image.src;
+  const [image, second] = card.querySelectorAll("img");
+  let hidden = second && { src: second.src, alt: second.alt };
   image.addEventListener("click", () => {
-    const next = image.alt === "source" ? "target" : "source";
-    image.src = next === "source" ? source : target.src;
-    image.alt = image.nextElementSibling.textContent = next;
+    const shown = { src: image.src, alt: image.alt };
+    Object.assign(image, hidden);
+    image.nextElementSibling.textContent = image.alt;
+    hidden = shown;
   });
 }
