@@ -9,6 +9,7 @@ from .sources import build_cityscapes as build_cityscapes
 from .sources import build_codraw as build_codraw
 from .sources import build_css as build_css
 from .sources import build_folder as build_folder
+from .sources import build_narratives as build_narratives
 from .sources import build_photos as build_photos
 from .sources import build_shapes as build_shapes
 from .streets import sample_data as sample_data

@@ -108,6 +108,30 @@ def build_folder(
     )
 
 
+def build_narratives(
+    root: Path | str,
+    out: Path | str | None = None,
+    *,
+    coco: Path | str,
+    recipe: Path | str = "default",
+    workers: int | None = None,
+    engine: Engine = "local",
+    address: str | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Manifest:
+    """Tag Localized Narratives, or import the TRECS authors' tags, with the masks in `coco`.
+
+    `recipe` is `default`, `paper` or a TOML file. `settings`, such as `size`, override it.
+    """
+    from builders.narratives import RECIPES, Narratives
+
+    builder = Narratives(Path(root), Path(coco), _recipe(recipe, settings, **RECIPES))
+    return run_build(
+        builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
+    )
+
+
 def build_photos(
     root: Path | str | None = None,
     out: Path | str | None = None,

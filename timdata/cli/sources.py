@@ -174,6 +174,37 @@ def folder(
 
 
 @app.command()
+def narratives(
+    root: Annotated[
+        Path, typer.Argument(help="JSON Lines, or the released words, tags and ids; or a folder.")
+    ],
+    coco: Annotated[Path, typer.Option(help="COCO-Stuff's label PNGs or JSON, and any photos.")],
+    out: Out = None,
+    size: Size = None,
+    recipe: Annotated[str, typer.Option(help="default, paper, or a TOML file.")] = "default",
+    workers: Workers = None,
+    engine: Engine = "local",
+    address: Address = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Tag the words of Localized Narratives with classes, and pair them with masks."""
+    summarise(
+        lambda: timdata.build_narratives(
+            root,
+            out,
+            coco=coco,
+            recipe=recipe,
+            size=size,
+            workers=workers,
+            engine=engine,
+            address=address,
+            overwrite=overwrite,
+        ),
+        out,
+    )
+
+
+@app.command()
 def photos(
     root: Annotated[
         Path | None,

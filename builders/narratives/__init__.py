@@ -1,0 +1,84 @@
+"""Tagged narratives, each with the masks of its image: the data of TRECS (Koh et al., 2021).
+
+`sources` finds the narratives and `images` their masks. Traces are read twice: first `hulls`
+gives noisy tags, from which `hmm` and `model1` are estimated, and then `scenes` writes clean ones.
+"""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+from builders.base import Map, Plan, stable_hash
+from builders.narratives.hmm import Corpus
+from builders.narratives.images import Images
+from builders.narratives.recipe import RECIPES, Recipe
+from builders.narratives.scenes import Scene, listen, make
+from builders.narratives.sources import Line, Sources
+from builders.narratives.streams import signature
+from builders.splits import with_val
+from shards.coco import coco_stuff
+from shards.manifest import About, SplitName
+from shards.settings import fingerprint
+
+__all__ = ["RECIPES", "Narratives", "Recipe"]
+
+
+class Narratives:
+    def __init__(self, root: Path, coco: Path, recipe: Recipe) -> None:
+        self._sources, self._images, self._recipe = Sources(root), Images(coco, recipe.size), recipe
+
+    @property
+    def about(self) -> About:
+        return About(
+            source="narratives",
+            task="narratives",
+            credit="Localized Narratives (Pont-Tuset et al., 2020), COCO-Stuff (Caesar et al., "
+            "2018) and COCO (Lin et al., 2014). Released tags: Koh et al., 2021.",
+            licence="Annotations: CC BY 4.0. Each photo keeps the licence that it has on Flickr.",
+            label_space=coco_stuff(),
+            size=self._recipe.size,
+            recipe=self._recipe.model_dump(mode="json"),
+            inputs=fingerprint(
+                [[signature(path) for path in self._sources.paths], self._images.signature()]
+            ),
+        )
+
+    def plan(self, map: Map) -> Plan[Scene]:
+        scenes = self._scenes(self._images.index(map))
+        traced = [scene for scene in scenes if scene.masked and scene.recorded]
+        corpus, hear = Corpus(), partial(listen, self._images, self._recipe)
+        for scene, heard in zip(traced, map(hear, traced, "Following traces"), strict=True):
+            for line, (words, noisy, labels) in heard.items():
+                corpus.add(words, noisy, labels)
+                scene.noisy[line] = noisy.tobytes()
+        hmm = corpus.fit(self._recipe) if corpus else None
+        notes = list(self._sources.notes)
+        if bare := sum(s.masked and not self._images.has_photo(s.image or 0) for s in scenes):
+            notes.append(f"{bare:,} images have masks but no photo, which only scoring needs.")
+        return Plan(
+            with_val(self._split(scenes), lambda scene: str(scene.image)),
+            partial(make, self._images, hmm, self._recipe),
+            sum(len(scene.lines) or 1 for scene in scenes) / max(1, len(scenes)),
+            notes,
+        )
+
+    def _scenes(self, masked: set[int]) -> list[Scene]:
+        """In a shuffled order, with the images that nobody narrated last."""
+        lines: dict[int | None, list[Line]] = defaultdict(list)
+        for line in self._sources.lines():
+            lines[line.image].append(line)
+        images = sorted(lines.keys() | masked, key=lambda n: (n not in lines, stable_hash("at", n)))
+        return [Scene(image, image in masked, lines.get(image, [])) for image in images]
+
+    def _split(self, scenes: list[Scene]) -> dict[SplitName, list[Scene]]:
+        """Official `val` is our `test`, if that leaves narratives to train on."""
+        known = (line for scene in scenes if scene.image is not None for line in scene.lines)
+        official = len({line.official_val for line in known}) > 1
+        splits: dict[SplitName, list[Scene]] = {"train": [], "test": []}
+        for scene in scenes:
+            if official:
+                tested = any(line.official_val for line in scene.lines)
+            else:
+                tested = stable_hash("test", scene.image) % 1000 < 1000 * self._recipe.test_share
+            splits["test" if tested and scene.lines else "train"].append(scene)
+        return splits

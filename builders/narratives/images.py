@@ -1,0 +1,90 @@
+"""The masks and photos of COCO-Stuff, by image id, from label PNGs or from JSON."""
+
+import glob
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from builders.base import Map
+from builders.cityscapes.files import File
+from builders.narratives.annotations import Annotations, Size, rasterise
+from builders.narratives.streams import plain_name, signature
+from builders.photos.datasets import _COCO_FILE, _files_in, _place
+from shards.coco import coco_stuff, from_official
+from shards.errors import InputError
+from shards.images import as_rgb, open_image, resize
+from shards.narratives import FIRST_STUFF
+
+_JSON = re.compile(r"(stuff|instances)_\w+\.json")
+_OTHER_MAPS = re.compile(r"(_pixelmaps|panoptic_\w+)(\.zip)?/[^/]+$")
+"""COCO has more PNGs under the same names, whose values are not these labels."""
+
+
+class Images:
+    def __init__(self, root: Path, size: Size) -> None:
+        if not root.is_dir():
+            raise InputError(f"--coco {root} is not a folder")
+        self._size = size
+        self._files: dict[str, dict[int, File]] = {"png": {}, "jpg": {}}
+        for file in _files_in(root):
+            if (match := _COCO_FILE.search(_place(file))) and not _OTHER_MAPS.search(_place(file)):
+                self._files[match[2]].setdefault(int(match[1]), file)
+        names = glob.glob("**/*.json*", root_dir=root, recursive=True)  # noqa: PTH207 (links)
+        found = {plain_name(root / name): root / name for name in sorted(names, reverse=True)}
+        self._json = [
+            (path, found[things])
+            for name, path in sorted(found.items())
+            if _JSON.fullmatch(name)
+            and (things := name.replace("stuff_", "instances_")) in found.keys() - {name}
+        ]
+        self._annotated: dict[int, list[Annotations]] = {}
+        if not self._json and not self._files["png"]:
+            raise InputError(
+                f"{root} has no masks. It needs COCO-Stuff's stuffthingmaps (PNGs, zipped or not), "
+                "or both stuff_*.json and instances_*.json, unpacked."
+            )
+        if self._json and not find_spec("pycocotools"):
+            raise InputError("COCO's JSON needs pycocotools: pip install 'timdata[coco]'")
+
+    def signature(self) -> object:
+        sizes = [
+            sorted((n, file.size) for n, file in kind.items()) for kind in self._files.values()
+        ]
+        return sizes, [signature(path) for pair in self._json for path in pair]
+
+    def index(self, map: Map) -> set[int]:
+        """Read the JSON files through once. Returns the images that have masks."""
+        files = list(map(Annotations, [path for pair in self._json for path in pair], "Indexing"))
+        for pair in (files[n : n + 2] for n in range(0, len(files), 2)):
+            self._annotated |= dict.fromkeys(pair[0].sizes.keys() & pair[1].sizes.keys(), pair)
+        return self._annotated.keys() | self._files["png"].keys()
+
+    def has_photo(self, image: int) -> bool:
+        return image in self._files["jpg"]
+
+    def photo(self, image: int) -> np.ndarray:
+        file = self._files["jpg"][image]
+        return resize(as_rgb(open_image(file.read(), file)), self._size)
+
+    def masks(self, image: int) -> tuple[np.ndarray, np.ndarray]:
+        """Label ids and instance numbers. JSON comes first, since it tells things apart."""
+        if image in self._annotated:
+            return rasterise(self._annotated[image], image, self._size)
+        file = self._files["png"][image]
+        if (picture := open_image(file.read(), file)).mode not in ("L", "P"):
+            raise InputError(f"{file} is {picture.mode}, not a map of label ids")
+        layout = from_official(resize(np.asarray(picture), self._size))
+        coco_stuff().check(layout, file)
+        return layout, _connected_things(layout)
+
+
+def _connected_things(layout: np.ndarray) -> np.ndarray:
+    instances, used = np.zeros_like(layout), 0
+    for label in np.flatnonzero(np.bincount(layout.ravel())[:FIRST_STUFF]):
+        count, parts = cv2.connectedComponents((mask := layout == label).view(np.uint8))
+        instances[mask] = (parts[mask] + used).clip(max=255)
+        used += count - 1
+    return instances
