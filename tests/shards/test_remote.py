@@ -14,6 +14,7 @@ from shards.order import batch_order, window_for
 from shards.parallel import parallel_map
 from shards.streaming import check_cache_holds, read_ahead
 from shards.urls import redacted, split_secrets
+from tests.processes import Process
 from tests.servers import wait_for
 from tests.toy import Toy, contents
 from timdata import inspect, run_build, verify
@@ -46,8 +47,10 @@ FAULTS = {
     "stops halfway": lambda handler: handler.send_part(lambda data: data[: len(data) // 2]),
     "is busy": lambda handler: handler.send_error(503) or True,
     "stalls": lambda handler: handler.rfile.read(1) or True,
-    "flips a byte": lambda handler: handler.path.endswith(".tar")
-    and handler.send_part(lambda data: data[:600] + b"?" + data[601:]),
+    "flips a byte": lambda handler: (
+        handler.path.endswith(".tar")
+        and handler.send_part(lambda data: data[:600] + b"?" + data[601:])
+    ),
 }
 
 
@@ -127,6 +130,11 @@ def test_a_cache_too_small_for_the_shuffle_is_refused_with_the_cure(twelve, web,
     monkeypatch.setenv("TIMDATA_CACHE_GIB", "lots")
     with pytest.raises(InputError, match="must be a number"):
         split[0]
+
+
+def test_a_full_cache_disk_is_named_at_once(toy_build, web):
+    refusal = Process("timdata", "inspect", web(toy_build).url, file_size=9999).ends(1, seconds=30)
+    assert "point $TIMDATA_CACHE to another disk" in refusal.stderr
 
 
 def test_larger_shards_make_a_narrower_window():

@@ -1,0 +1,80 @@
+"""Commands in processes that a test can kill or starve. They fork from one that has the imports."""
+
+import multiprocessing
+import os
+import resource
+import runpy
+import signal
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(
+    [
+        "timdata.sources",
+        "timmodel.training.edits",
+        "timmodel.scoring.evaluation",
+        "transformers.models.bert.modeling_bert",
+        "transformers.models.auto.tokenization_auto",
+        "torch._dynamo",
+        "s3fs",
+    ]
+)
+
+
+class Process:
+    """`python -m WORDS`. `memory` is how much it may grow, and `file_size` caps any file."""
+
+    def __init__(self, *words, env=(), memory=None, file_size=None):
+        self._output = tempfile.TemporaryDirectory()
+        arguments = list(map(str, words)), dict(os.environ, **dict(env)), self._output.name
+        self._process = _context.Process(target=_main, args=(*arguments, memory, file_size))
+        self._process.start()
+
+    @property
+    def running(self):
+        return self._process.is_alive()
+
+    def signal(self, number):
+        """To its workers too, as a terminal or a scheduler does."""
+        with suppress(ProcessLookupError):
+            leads_group = os.getpgid(self._process.pid) == self._process.pid
+            (os.killpg if leads_group else os.kill)(self._process.pid, number)
+        return self
+
+    def ends(self, *statuses, seconds=120):
+        """Wait, and check the exit status (0 by default), and that there was no traceback."""
+        self._process.join(seconds)
+        status = self._process.exitcode
+        if status is None:
+            self.signal(signal.SIGKILL)
+        self.stdout, self.stderr = (self._read(name) for name in ("1", "2"))
+        assert status in (statuses or [0]), f"exit {status}: {self.stderr}"
+        assert "Traceback" not in self.stderr, self.stderr
+        return self
+
+    def _read(self, name):
+        return path.read_text() if (path := Path(self._output.name, name)).exists() else ""
+
+
+def _main(words, environment, output, memory, file_size):
+    import torch
+
+    os.setsid()
+    os.environ.clear()
+    os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    multiprocessing.set_start_method("fork", force=True)
+    torch.set_num_threads(1)
+    for descriptor in (1, 2):
+        os.dup2(os.open(f"{output}/{descriptor}", os.O_WRONLY | os.O_CREAT), descriptor)
+    if memory:
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + memory,) * 2)
+    if file_size:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
+    sys.argv = words
+    runpy.run_module(words[0], run_name="__main__")

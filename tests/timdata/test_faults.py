@@ -1,0 +1,105 @@
+"""Builds under kills, a full disk and a second writer."""
+
+import random
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from builders.base import Rejection
+from tests.processes import Process
+from tests.servers import wait_for
+from tests.toy import Toy, contents
+from timdata import InputError, run_build
+
+SHAPES = "timdata", "build", "shapes", "--size", "32x32", "--samples", 300, "--workers", 2
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    """A build's files, and the seconds from its start to its manifest."""
+    out = tmp_path_factory.mktemp("unbroken")
+    build = Process(*SHAPES, "--out", out)
+    wait_for((out / ".build").exists)
+    started = time.monotonic()
+    wait_for((out / "manifest.json").exists)
+    seconds = time.monotonic() - started
+    build.ends()
+    return contents(out), seconds
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_kills_at_random_moments_change_no_byte(unbroken, tmp_path, stop):
+    (expected, seconds), moments = unbroken, random.Random(stop)
+    for attempt in range(4):
+        build = Process(*SHAPES, "--out", tmp_path)
+        wait_for((tmp_path / ".lock").exists)
+        time.sleep(moments.uniform(0, seconds / 2))
+        build.signal(stop).ends(-stop, *([0, 1] if attempt else []))
+    Process(*SHAPES, "--out", tmp_path).ends()
+    assert contents(tmp_path) == expected
+
+
+def test_death_at_every_rename_and_removal_changes_no_byte(tmp_path, monkeypatch):
+    """The last steps of a build are too brief for a random kill to find."""
+    toy = Toy({"train": 202, "val": 1}, twist=lambda _, n: 1 < n < 200 and Rejection("blurred"))
+    run_build(toy, tmp_path / "unbroken", workers=1)
+    left = 0
+
+    def mortal(change):
+        def changed(*arguments, **options):
+            nonlocal left
+            if (left := left - 1) == -1:
+                raise SystemExit
+            return change(*arguments, **options)
+
+        return changed
+
+    for name in ("replace", "unlink", "rmdir"):
+        monkeypatch.setattr(Path, name, mortal(getattr(Path, name)))
+    for moment in range(100):
+        left, out = moment, tmp_path / str(moment)
+        try:
+            run_build(toy, out, workers=1)
+            break
+        except SystemExit:
+            run_build(toy, out, workers=1)
+        assert contents(out) == contents(tmp_path / "unbroken"), moment
+    assert 20 < moment < 99
+
+
+def test_a_full_disk_names_the_shard_and_the_build_resumes(unbroken, tmp_path):
+    build = Process(*SHAPES, "--out", tmp_path, file_size=300_000).ends(1)
+    assert f"{tmp_path}/train/train-000000.tar" in build.stderr
+    Process(*SHAPES, "--out", tmp_path).ends()
+    assert contents(tmp_path) == unbroken[0]
+
+
+def test_a_second_command_is_refused_and_does_no_harm(unbroken, tmp_path):
+    first = Process(*SHAPES, "--out", tmp_path)
+    wait_for((tmp_path / ".build").exists)
+    first.signal(signal.SIGSTOP)
+    second = Process(*SHAPES, "--out", tmp_path, "--seed", 1, "--overwrite").ends(1)
+    first.signal(signal.SIGCONT).ends()
+    assert "another command is writing" in second.stderr
+    assert contents(tmp_path) == unbroken[0]
+
+
+def test_flipped_bytes_in_an_unfinished_build_are_mended(toy_build, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        run_build(Toy(twist=lambda _, unit: 1 / (unit - 230) and None), tmp_path, workers=1)
+    for name in ("train/train-000000.tar", ".build/train-000001.tar.json"):
+        (tmp_path / name).write_bytes(b"?" + (tmp_path / name).read_bytes()[1:])
+    run_build(Toy(), tmp_path, workers=1)
+    assert contents(tmp_path) == contents(toy_build)
+
+
+def test_a_shard_that_vanishes_during_the_build_gets_no_manifest(tmp_path):
+    def twist(split, unit):
+        if split == "test":
+            (tmp_path / "train" / "train-000000.tar").unlink(missing_ok=True)
+
+    with pytest.raises(InputError, match=r"train-000000\.tar has gone"):
+        run_build(Toy(twist=twist), tmp_path, workers=1)
+    assert not (tmp_path / "manifest.json").exists()
