@@ -4,6 +4,10 @@ from .editing import InputError as InputError
 from .editing import edit as edit
 from .editor import Edit as Edit
 from .editor import Editor as Editor
+from .narration.files import narrate as narrate
+from .narration.narrator import Narrator as Narrator
+from .narration.scores import evaluate_narrator as evaluate_narrator
+from .narration.training import train_narrator as train_narrator
 from .rendering.files import render as render
 from .rendering.renderer import Renderer as Renderer
 from .rendering.scores import evaluate_renderer as evaluate_renderer

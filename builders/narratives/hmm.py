@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import log_softmax
 
 from builders.narratives.model1 import aligned_counts
 from builders.narratives.recipe import Recipe
@@ -21,7 +22,7 @@ class Hmm:
     emissions: np.ndarray
     """(words, labels): log P(word | label)."""
     transitions: np.ndarray
-    """(labels + 1, labels): log P(next label | label), times the recipe's power."""
+    """(labels + 1, labels): log P(next label | label), sharpened by the recipe's power."""
     hull_weight: float
 
     def tag(self, words: list[str], noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ class Corpus:
         return Hmm(
             self._vocabulary,
             np.ascontiguousarray(emissions, np.float32),
-            recipe.transition_power * transitions,
+            log_softmax(recipe.transition_power * transitions, axis=1),
             recipe.hull_weight,
         )
 

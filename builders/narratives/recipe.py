@@ -14,7 +14,7 @@ class Recipe(Settings):
     """A phrase's piece of trace starts so much earlier, and ends so much later."""
     model1_iterations: PositiveInt = 10
     transition_power: NonNegativeFloat = 1
-    hull_weight: NonNegativeFloat = 1
+    hull_weight: NonNegativeFloat = 3
     """What a word's own hull label adds to that label's log-likelihood."""
 
 

@@ -1,0 +1,86 @@
+"""Put shapes together: stuff covers the canvas, and things lie over it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from shards.coco import UNLABELLED
+from shards.narratives import FIRST_STUFF
+from timmodel.narration.bank import Bank
+from timmodel.narration.config import Rules
+from timmodel.narration.masks import Shape, backdrop, find_shape
+from timmodel.narration.phrases import Phrase
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What became of a phrase."""
+
+    phrase: Phrase
+    source: str = ""
+    """The id of the image whose mask was taken."""
+    widened: bool = False
+    """Whether that image lies beyond the nearest ones."""
+    fault: str = ""
+    """Why the phrase could not be drawn, if it could not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    labels: np.ndarray
+    """(H, W) uint8 ids of COCO-Stuff."""
+    parts: list[Part]
+    neighbours: list[str]
+    """The ids of the nearest images."""
+
+    @property
+    def undrawn(self) -> list[Part]:
+        return [part for part in self.parts if part.fault]
+
+
+def compose(phrases: list[Phrase], bank: Bank, ranking: np.ndarray, rules: Rules) -> Drawing:
+    """`ranking` is every image of the bank, nearest to the narrative first."""
+    sure = [phrase for phrase in phrases if phrase.confidence >= rules.min_confidence]
+    near, rest = np.split(ranking, [rules.neighbours])
+    # Masks of one image fit each other, so the neighbour with most of the classes leads.
+    held = (bank.areas[near][:, sorted({p.label for p in sure})] >= rules.min_area_share).sum(1)
+    ranking = np.concatenate([near[np.argsort(-held, kind="stable")], rest])
+    found = {phrase: find_shape(phrase, bank, ranking, rules) for phrase in sure}
+    shapes = {phrase: shape for phrase, shape in found.items() if shape}
+    labels = _paint(_background(bank, ranking), shapes)
+
+    def outcome(phrase: Phrase) -> Part:
+        if phrase not in found:
+            return Part(phrase, fault="no class fits these words")
+        if not (shape := found[phrase]):
+            return Part(phrase, fault=f"no image of the bank shows {phrase.name}")
+        fault = "" if phrase.label in labels[shape.mask] else f"other masks hide the {phrase.name}"
+        return Part(phrase, bank.scenes[shape.image], shape.image not in near, fault)
+
+    return Drawing(labels, list(map(outcome, phrases)), [bank.scenes[image] for image in near])
+
+
+def _background(bank: Bank, ranking: np.ndarray) -> np.ndarray:
+    """The stuff of the nearest image that has some."""
+    with_stuff = (image for image in ranking if bank.areas[image, FIRST_STUFF:UNLABELLED].any())
+    return backdrop(bank.layout(next(with_stuff, ranking[0])))
+
+
+def _paint(labels: np.ndarray, shapes: dict[Phrase, Shape]) -> np.ndarray:
+    """Large shapes first. Where traced stuff overlaps, a pixel goes to the nearer trace."""
+    nearest = np.full(labels.shape, np.inf, np.float32)
+
+    def depth(phrase: Phrase) -> tuple[bool, bool, int]:
+        shape = shapes[phrase]
+        extent = shape.mask if phrase.is_thing or shape.hull is None else shape.hull
+        return phrase.is_thing, shape.hull is not None, -np.count_nonzero(extent)
+
+    for phrase in sorted(shapes, key=depth):
+        mask, hull = shapes[phrase].mask, shapes[phrase].hull
+        if hull is not None and not phrase.is_thing:
+            distance = cv2.distanceTransform((~hull).view(np.uint8), cv2.DIST_L2, 3)
+            mask = mask & (distance <= nearest)
+            nearest[mask] = distance[mask]
+        labels[mask] = phrase.label
+    return labels

@@ -1,0 +1,88 @@
+"""The narrator's config and presets, and the rules by which it composes."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from shards.settings import Settings
+from timmodel.config import MINILM, RuntimeConfig, Share, TrainConfig
+from timmodel.runs import Data, RunInfo
+
+
+class NarratorConfig(Settings):
+    text_encoder: str = "google-bert/bert-base-uncased"
+    """A BERT-family model: a name on Hugging Face, or a folder."""
+    text_layers: NonNegativeInt = 0
+    """How many of its layers to keep; 0 keeps all."""
+    image_encoder: str = "facebook/dinov2-small"
+    """A backbone as for `eval`, which stays frozen. Without one, an image is its classes alone."""
+    width: PositiveInt = 256
+    """Of the space that narratives and images share."""
+
+
+class RetrievalConfig(Settings):
+    batch: Annotated[int, Field(ge=2)] = 256
+    epochs: PositiveFloat = 5
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """The dual encoder's part of `steps` or `minutes`."""
+    temperature: PositiveFloat = 0.1
+
+
+class NarrateConfig(Settings):
+    preset: str
+    model: NarratorConfig = NarratorConfig()
+    retrieval: RetrievalConfig = RetrievalConfig()
+    train: TrainConfig = TrainConfig(
+        epochs=4, optimiser="adam", rate=2e-3, text_rate=0.04, weight_decay=0.01
+    )
+    runtime: RuntimeConfig = RuntimeConfig(validations=1)
+
+
+class NarrateRunInfo(RunInfo):
+    task: Literal["narratives"] = "narratives"
+    config: NarrateConfig
+    data: Data
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "tiny": {
+        "model": {"text_encoder": MINILM, "text_layers": 3, "image_encoder": "", "width": 128},
+        "retrieval": {"batch": 64, "share": 0.12},
+        "train": {"minutes": 5, "batch": 32, "rate": 4e-3, "text_rate": 0.15},
+    },
+    "paper": {
+        "model": {
+            "text_encoder": "google-bert/bert-large-uncased",
+            "image_encoder": "timm/inception_v3.tv_in1k",
+            "width": 2048,
+        },
+        "retrieval": {"batch": 2048, "epochs": 30},
+        "train": {
+            "epochs": 10,
+            "batch": 128,
+            "rate": 1e-3,
+            "text_rate": 0.01,
+            "betas": (0.9, 0.999),
+            "weight_decay": 0,
+            "schedule": "constant",
+        },
+    },
+}
+
+
+class Rules(Settings):
+    """How a scene is put together. They may change from one drawing to the next."""
+
+    neighbours: PositiveInt = 5
+    """The nearest images, in which masks are looked for first."""
+    min_confidence: Share = 0.15
+    """A phrase whose words are all tagged less surely than this is not drawn."""
+    min_area_share: Share = 0.004
+    """Of its image. A smaller mask has too little shape, and is taken only for want of another."""
+    stray_share: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    """Of a spoken phrase's points, the farthest are the mouse on its way there, and are dropped."""
+    min_trace_share: Share = 0.08
+    """Of the canvas's diagonal. A shorter trace points at a thing, and says nothing of its size."""
+    min_cover_share: Share = 0.5
+    """Stuff that covers less of its trace is moved there."""

@@ -1,0 +1,125 @@
+"""Find a phrase's shape: the mask of its class, in the nearest images, that best fits its trace."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from shards.coco import UNLABELLED
+from shards.images import size_of
+from shards.masks import bounding_box
+from shards.narratives import FIRST_STUFF
+from shards.traces import hull_mask, in_pixels
+from timmodel.narration.bank import Bank
+from timmodel.narration.config import Rules
+from timmodel.narration.phrases import Phrase
+
+BRUSH_SHARE = 0.04
+"""Of the canvas's width. It gives a straight stroke an area."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    mask: np.ndarray
+    """(H, W) bool, where it is to be drawn."""
+    image: int
+    """The image of the bank that it came from."""
+    hull: np.ndarray | None = None
+
+
+def find_shape(phrase: Phrase, bank: Bank, ranking: np.ndarray, rules: Rules) -> Shape | None:
+    """`ranking` is every image, nearest first. None means that the whole bank lacks the class."""
+    if not (images := _holders(bank.areas[ranking, phrase.label], ranking, rules)):
+        return None
+    if not len(phrase.points):
+        layout = bank.layout(images[0])
+        return Shape((layout if phrase.is_thing else backdrop(layout)) == phrase.label, images[0])
+    hull = _brushed_hull(phrase.points, size_of(bank.layout(images[0])))
+    fit = _fitted_things if phrase.is_thing else _fitted_stuff
+    options = (
+        (score, Shape(mask, image, hull))
+        for image in images
+        for score, mask in fit(bank, image, phrase.label, hull, rules)
+    )
+    return max(options, key=lambda option: option[0])[1]
+
+
+def backdrop(layout: np.ndarray) -> np.ndarray:
+    """`layout` with the nearest stuff in place of its things and its unlabelled pixels."""
+    stuff = (layout >= FIRST_STUFF) & (layout < UNLABELLED)
+    if not stuff.any():
+        return np.full_like(layout, UNLABELLED)
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~stuff).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return layout[stuff][nearest - 1]
+
+
+def _holders(areas: np.ndarray, ranking: np.ndarray, rules: Rules) -> list[int]:
+    """Those of the neighbours that show the class well; or else the nearest others that do."""
+    places = np.flatnonzero((areas > 0) & (areas >= min(rules.min_area_share, areas.max())))
+    near = places[places < rules.neighbours]
+    return ranking[near if len(near) else places[: rules.neighbours]].tolist()
+
+
+def _brushed_hull(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    side = 1 + 2 * round(BRUSH_SHARE * size[0] / 2)
+    brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    return cv2.dilate(hull_mask(in_pixels(points, size), size).view(np.uint8), brush).view(bool)
+
+
+def _fitted_things(
+    bank: Bank, image: int, label: int, hull: np.ndarray, rules: Rules
+) -> Iterator[tuple[float, np.ndarray]]:
+    """Each instance, and all as a group, scaled and moved onto the trace.
+
+    Overlap counts both where the mask lay and where it is put. A cut edge, which looked right
+    at the image's border or behind another thing, counts against it.
+    """
+    layout, instances = bank.layout(image), bank.instances(image)
+    group = layout == label
+    singles = [group & (instances == n) for n in np.flatnonzero(np.bincount(instances[group]))]
+    large = [mask for mask in singles if mask.mean() >= rules.min_area_share]
+    centre, diagonal = _extent(hull)
+    sized = diagonal >= (rules.min_trace_share + BRUSH_SHARE) * np.hypot(*hull.shape)
+    things = layout < FIRST_STUFF
+    for mask in large if len(singles) == len(large) == 1 else [*large, group]:
+        own_centre, own_diagonal = _extent(mask)
+        placed = _moved(mask, own_centre, centre, diagonal / own_diagonal if sized else 1)
+        yield (_iou(mask, hull) + _iou(placed, hull)) * _uncut_share(mask, things), placed
+
+
+def _fitted_stuff(
+    bank: Bank, image: int, label: int, hull: np.ndarray, rules: Rules
+) -> Iterator[tuple[float, np.ndarray]]:
+    mask = backdrop(bank.layout(image)) == label
+    overlap = _iou(mask, hull)
+    if mask[hull].mean() < rules.min_cover_share:
+        mask = _moved(mask, _extent(mask)[0], _extent(hull)[0], 1, cv2.BORDER_REPLICATE)
+    yield overlap + _iou(mask, hull), mask | hull
+
+
+def _extent(mask: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centre and the diagonal of its box."""
+    low, high = np.reshape(bounding_box(mask), (2, 2))
+    return (low + high - 1) / 2, float(np.hypot(*(high - low)))
+
+
+def _moved(
+    mask: np.ndarray, start: np.ndarray, end: np.ndarray, scale: float, border: int = 0
+) -> np.ndarray:
+    """Scaled smoothly, so that an enlarged outline has no steps."""
+    matrix = np.column_stack([scale * np.eye(2), end - scale * start])
+    return cv2.warpAffine(mask * np.uint8(255), matrix, size_of(mask), borderMode=border) > 127
+
+
+def _iou(one: np.ndarray, other: np.ndarray) -> float:
+    return np.count_nonzero(one & other) / np.count_nonzero(one | other)
+
+
+def _uncut_share(mask: np.ndarray, things: np.ndarray) -> float:
+    """Of its outline: what borders neither the frame nor another thing."""
+    framed = np.pad(mask, 1)
+    ring = cv2.dilate(framed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~framed
+    return 1 - 0.9 * float(np.pad(things, 1, constant_values=True)[ring].mean())
