@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from timmodel.config import Config
 from timmodel.nets.autoencoder import Generator
@@ -12,9 +12,13 @@ from timmodel.nets.critics import CRITICS, PatchCritic
 from timmodel.nets.how import route_imbalance
 from timmodel.nets.interface import Edited, Hints
 from timmodel.nets.network import EditNetwork
+from timmodel.nets.painters import RgbPainter
 from timmodel.nets.text import Words
+from timmodel.training.adversarial import adversarial_losses
 from timmodel.training.augment import Batch, ask_for_absent, mirror
-from timmodel.training.objective import Losses, Objective, held
+from timmodel.training.objective import Losses, Objective
+
+CLOSE_UP_CRITIC_CHANNELS = 128
 
 
 class EditObjective(Objective):
@@ -24,6 +28,7 @@ class EditObjective(Objective):
         super().__init__()
         self.network, self.weights, self.options = network, config.loss, config.train
         self.mirror_share = 0.5 if mirrorable else 0
+        self.critic: PatchCritic | None = None
 
     def prepare(self, batch: Batch) -> tuple[Batch, Words]:
         batch = mirror(batch, self.mirror_share)
@@ -40,6 +45,8 @@ class EditObjective(Objective):
         )
         if not self.options.autoencoder_epochs:
             yield network.encoder, 1
+        if self.critic:
+            yield self.critic, 1
 
     def method_losses(self, edited: Edited, batch: Batch) -> Losses:
         losses = {}
@@ -53,7 +60,15 @@ class EditObjective(Objective):
 
 
 class Painting(EditObjective):
-    """For a painter: the outline of the change, its content, and the mask of equation 5."""
+    """For a painter: the outline of the change, its content, and the mask of equation 5.
+
+    Regression alone paints the average of an object's poses. In RGB, a critic makes it choose one.
+    """
+
+    def __init__(self, network: EditNetwork, config: Config, mirrorable: bool) -> None:
+        super().__init__(network, config, mirrorable)
+        if isinstance(network.decoder, RgbPainter) and config.loss.adversarial:
+            self.critic = PatchCritic(CLOSE_UP_CRITIC_CHANNELS, 0)
 
     def forward(self, batch: Batch, words: Words) -> Losses:
         source, target = batch["source"], batch["target"]
@@ -66,33 +81,11 @@ class Painting(EditObjective):
         if (logits := edited.mask_logits) is not None:
             touched = F.avg_pool2d(mask[:, None], mask.shape[-1] // logits.shape[-1]).ceil()
             losses["mask"] = self.weights.mask * F.binary_cross_entropy_with_logits(logits, touched)
+        if self.critic is not None and isinstance(painter, RgbPainter):
+            fake, real = painter.close_ups(drawn, source, target, mask)
+            weight = self.weights.adversarial
+            losses |= adversarial_losses(self.critic, fake, real, real, None, weight)
         return losses | self.method_losses(edited, batch)
-
-
-def adversarial_losses(
-    critic: PatchCritic,
-    fake: Tensor,
-    real: Tensor,
-    source: Tensor,
-    words: Words | None,
-    weight: float,
-) -> Losses:
-    """Least squares, for both sides. A critic that reads text also meets wrong instructions."""
-    if not weight:
-        return {}
-    words = words and Words(words.features.detach(), words.present)
-    judged = critic(
-        torch.cat([real, fake.detach()]),
-        source.repeat(2, 1, 1, 1),
-        words and Words(*(torch.cat([x, x]) for x in words)),
-    )
-    on_real, on_fake = judged.chunk(2)
-    error = (on_real - 1).square().mean() + on_fake.square().mean()
-    if words and critic.reads_text:
-        mismatched = critic(real, source, Words(*(x.roll(1, 0) for x in words)))
-        error = error + mismatched[:, -1].square().mean() / 2
-    fooling = (held(critic)(fake, source, words) - 1).square().mean()
-    return {"adversarial": weight * fooling, "critic": error / 2}
 
 
 class Redrawing(EditObjective):
@@ -103,12 +96,9 @@ class Redrawing(EditObjective):
         critic = CRITICS.get(config.model.method, PatchCritic)
         self.critic = critic(config.model.channels, network.text.width)
 
-    def trained(self) -> Iterable[tuple[nn.Module, float]]:
-        return [*super().trained(), (self.critic, 1)]
-
     def forward(self, batch: Batch, words: Words) -> Losses:
         network, weights, generator = self.network, self.weights, self.network.decoder
-        assert isinstance(generator, Generator)
+        assert isinstance(generator, Generator) and self.critic is not None
         before, after = network.encoder(
             torch.cat([batch["source"], batch["target"]])
         ).features.chunk(2)
