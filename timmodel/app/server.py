@@ -10,6 +10,8 @@ from shards.errors import InputError
 from shards.locate import Shards
 from timmodel.app.examples import load_examples
 from timmodel.editor import Editor
+from timmodel.narration import is_narrator
+from timmodel.narration.narrator import Narrator
 from timmodel.rendering.renderer import Renderer
 
 LOOPBACK = "127.0.0.1"
@@ -27,29 +29,32 @@ def serve(
     port: int | None = None,
     device: str | None = None,
 ) -> Iterator[str]:
-    """Serve the editor while the `with` block lasts, and yield its URL.
+    """Serve an editor or a narrator while the `with` block lasts, and yield its URL.
 
     `examples` are shards of edits or photos. `port` is by default the first free one from 7860.
     """
     if not find_spec("gradio"):
         raise InputError("the editor needs Gradio: pip install 'timdata[serve]'")
-    editor = Editor(run, device)
+    model = Narrator(run, device) if is_narrator(run) else Editor(run, device)
     renderer = Renderer(render, device) if render else None
     if renderer:
-        renderer.check_space(editor.label_space, run)
-    offered = load_examples(examples, editor.label_space)
+        renderer.check_space(model.label_space, run)
+    offered = load_examples(examples, model.label_space)
 
     import gradio as gr
     from gradio.utils import get_upload_folder
 
+    from timmodel.app.draw_tab import DrawTab
     from timmodel.app.edit_tab import EditTab
 
     kept = UPLOADS_KEPT_SECONDS, UPLOADS_KEPT_SECONDS
-    with (
-        gr.Blocks(title="timmodel", analytics_enabled=False, delete_cache=kept) as page,
-        gr.Tab("Edit"),
-    ):
-        EditTab(editor, renderer, offered).lay_out(page)
+    with gr.Blocks(title="timmodel", analytics_enabled=False, delete_cache=kept) as page:
+        if isinstance(model, Narrator):
+            with gr.Tab("Draw"):
+                DrawTab(model, renderer).lay_out()
+        else:
+            with gr.Tab("Edit"):
+                EditTab(model, renderer, offered).lay_out(page)
     try:
         _, url, _ = page.launch(
             server_name=host,
