@@ -26,7 +26,7 @@ import typer
 from PIL import Image
 from scipy.signal import lfilter
 
-from builders.narratives import RECIPES, Recipe
+from builders.narratives import RECIPES
 from builders.narratives.hmm import Corpus
 from builders.narratives.hulls import hull_tags
 from shards.coco import UNLABELLED, coco_stuff
@@ -97,7 +97,7 @@ def tags(shards: str, split: str = "test") -> None:
         for told in narratives:
             part, words, truth, image = told
             recording = Recording.model_construct(**simulated(told, mouse, random))  # type: ignore[arg-type]
-            noisy = hull_tags(recording, image.layout, Recipe().margin_seconds)
+            noisy = hull_tags(recording, image.layout)
             labels = np.flatnonzero(np.bincount(image.layout.ravel())[:UNLABELLED])
             corpus.add(words, noisy, labels)
             scored += [(truth, words, noisy, labels)] if part == split else []

@@ -25,7 +25,9 @@ __all__ = ["RECIPES", "Narratives", "Recipe"]
 
 class Narratives:
     def __init__(self, root: Path, coco: Path, recipe: Recipe) -> None:
-        self._sources, self._images, self._recipe = Sources(root), Images(coco, recipe.size), recipe
+        # Absolute, since the workers of a cluster start in other folders.
+        self._sources, self._images = Sources(root.absolute()), Images(coco.absolute(), recipe.size)
+        self._recipe = recipe
 
     @property
     def about(self) -> About:
@@ -46,7 +48,7 @@ class Narratives:
     def plan(self, map: Map) -> Plan[Scene]:
         scenes = self._scenes(self._images.index(map))
         traced = [scene for scene in scenes if scene.masked and scene.recorded]
-        corpus, hear = Corpus(), partial(listen, self._images, self._recipe)
+        corpus, hear = Corpus(), partial(listen, self._images)
         for scene, heard in zip(traced, map(hear, traced, "Following traces"), strict=True):
             for line, (words, noisy, labels) in heard.items():
                 corpus.add(words, noisy, labels)

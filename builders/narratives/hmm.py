@@ -27,7 +27,7 @@ class Hmm:
 
     def tag(self, words: list[str], noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """The likeliest tags among `labels`, which are those of the image."""
-        scores = self.emissions[np.ix_([self.vocabulary[word] for word in words], labels)]
+        scores = self.emissions[[self.vocabulary[word] for word in words]][:, labels]
         scores = scores + self.hull_weight * (noisy[:, None] == labels)
         moves = self.transitions[np.ix_(labels, labels)]
         return labels[viterbi(self.transitions[START, labels], moves, scores)]

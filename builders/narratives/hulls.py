@@ -7,12 +7,12 @@ from shards.images import size_of
 from shards.traces import Recording, hull_mask, in_pixels
 
 
-def hull_tags(recording: Recording, layout: np.ndarray, margin_seconds: float) -> np.ndarray:
-    """A label id for each word. It is `UNLABELLED` where the mouse was over nothing labelled."""
+def hull_tags(recording: Recording, layout: np.ndarray) -> np.ndarray:
+    """A label id for each word. `UNLABELLED` if it took no time, or nothing was pointed at."""
     points = recording.points()
     pixels, tags = in_pixels(points, size_of(layout)), []
     for words, start, end in recording.phrases():
-        first, last = points[:, 2].searchsorted([start - margin_seconds, end + margin_seconds])
+        first, last = points[:, 2].searchsorted([start, end])
         tags += [commonest_label(layout, pixels[first:last])] * len(words)
     return np.array(tags, np.uint8)
 

@@ -10,8 +10,6 @@ class Recipe(Settings):
     """Images are stretched to it, as for SPADE, so that a trace keeps its coordinates."""
     test_share: float = Field(default=0.2, ge=0, lt=0.9)
     """Of the images, unless there are narratives of both COCO's `train` and `val`."""
-    margin_seconds: NonNegativeFloat = 0.2
-    """A phrase's piece of trace starts so much earlier, and ends so much later."""
     model1_iterations: PositiveInt = 10
     transition_power: NonNegativeFloat = 1
     hull_weight: NonNegativeFloat = 3

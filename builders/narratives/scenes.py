@@ -39,7 +39,7 @@ class Scene:
         return [place for place, line in enumerate(self.lines) if not line.released]
 
 
-def listen(images: Images, recipe: Recipe, scene: Scene) -> dict[int, Heard]:
+def listen(images: Images, scene: Scene) -> dict[int, Heard]:
     """What cannot be used is passed over here, and rejected with its reason by `make`."""
     assert scene.image is not None
     try:
@@ -51,7 +51,7 @@ def listen(images: Images, recipe: Recipe, scene: Scene) -> dict[int, Heard]:
         with suppress(InputError):
             recording = scene.lines[place].recording()
             if words := recording.words():
-                noisy = hull_tags(recording, layout, recipe.margin_seconds)
+                noisy = hull_tags(recording, layout)
                 untimed = np.full(len(words), UNLABELLED, np.uint8)
                 heard[place] = words, noisy if len(noisy) else untimed, labels
     return heard

@@ -74,7 +74,7 @@ def _paint(labels: np.ndarray, shapes: dict[Phrase, Shape]) -> np.ndarray:
     def depth(phrase: Phrase) -> tuple[bool, bool, int]:
         shape = shapes[phrase]
         extent = shape.mask if phrase.is_thing or shape.hull is None else shape.hull
-        return phrase.is_thing, shape.hull is not None, -np.count_nonzero(extent)
+        return phrase.is_thing, shape.hull is not None, -int(extent.sum())
 
     for phrase in sorted(shapes, key=depth):
         mask, hull = shapes[phrase].mask, shapes[phrase].hull

@@ -53,7 +53,7 @@ def backdrop(layout: np.ndarray) -> np.ndarray:
     _, nearest = cv2.distanceTransformWithLabels(
         (~stuff).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return layout[stuff][nearest - 1]
+    return layout[stuff][nearest.astype(int) - 1]
 
 
 def _holders(areas: np.ndarray, ranking: np.ndarray, rules: Rules) -> list[int]:

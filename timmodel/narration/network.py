@@ -65,4 +65,4 @@ class DualEncoder(nn.Module):
 def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[Encoding, np.ndarray]:
     """The tokens, and the place among them of each word's first, which carries its tag."""
     encoding = tokenizer.encode(list(words), is_pretokenized=True)
-    return encoding, 1 + np.searchsorted(encoding.word_ids[1:-1], np.arange(len(words)))
+    return encoding, 1 + np.array(encoding.word_ids[1:-1]).searchsorted(np.arange(len(words)))

@@ -81,7 +81,7 @@ def test_a_circle_labels_what_it_encloses_and_not_what_it_runs_over():
 
 
 def test_hulls_follow_the_voice():
-    assert hull_tags(Recording.model_validate(recording(4)), layout(4), 0).tolist() == true_tags(4)
+    assert hull_tags(Recording.model_validate(recording(4)), layout(4)).tolist() == true_tags(4)
 
 
 def test_odd_utterances_and_points_off_the_image():
@@ -97,4 +97,4 @@ def test_odd_utterances_and_points_off_the_image():
     )
     assert told.words() == ["two", "dogs", "run"]
     assert told.trace()[:, [0, 2]].tolist() == [[0.2, 0], [0.4, 1], [0.6, 2]]
-    assert hull_tags(told, layout(0), 0.2).tolist() == [ID["sky-other"]] * 3
+    assert hull_tags(told, layout(0)).tolist() == [ID["sky-other"]] * 2 + [UNLABELLED]
