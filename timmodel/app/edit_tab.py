@@ -54,7 +54,7 @@ class EditTab:
             )
             apply = gr.Button("Edit", variant="primary", min_width=80)
             undo = gr.Button("Undo", min_width=80)
-        message, view, downloads = (gr.HTML(padding=False) for _ in range(3))
+        message, view, downloads = gr.HTML(visible=False), gr.HTML(), gr.HTML()
 
         def on(events: list[Any], change: Callable[..., History], *inputs: Any) -> None:
             respond = partial(self._respond, change)
@@ -62,7 +62,7 @@ class EditTab:
                 events, respond, [history, *inputs], [history, message, view, downloads], **AT_ONCE
             )
             # Whole files take longer to encode than previews, so they follow.
-            shown.then(self._downloads, history, downloads, **AT_ONCE)
+            shown.then(self._downloads, history, downloads, trigger_mode="always_last", **AT_ONCE)
 
         on([apply.click, instruction.submit], self._edit, instruction)
         on([undo.click], lambda history: _opened(history).undone())
@@ -85,8 +85,9 @@ class EditTab:
         try:
             history = change(*inputs)
         except InputError as error:
-            return gr.skip(), html("message", text=str(error)), gr.skip(), gr.skip()
-        return history, "", self._view(history), ""
+            message = gr.HTML(html("message", text=str(error)), visible=True)
+            return gr.skip(), message, gr.skip(), gr.skip()
+        return history, gr.HTML(visible=False), self._view(history), ""
 
     def _choose(self, _: History | None, name: str) -> History:
         return History(self._examples[name].image, self._examples[name].photo)

@@ -1,10 +1,13 @@
 """`timmodel serve`: put the tabs on one page, and listen."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from shards.errors import InputError
 from shards.locate import Shards
@@ -14,9 +17,14 @@ from timmodel.narration import is_narrator
 from timmodel.narration.narrator import Narrator
 from timmodel.rendering.renderer import Renderer
 
+if TYPE_CHECKING:
+    from gradio import Blocks
+
 LOOPBACK = "127.0.0.1"
 MAX_UPLOAD_BYTES = 20 * 2**20
-UPLOADS_KEPT_SECONDS = 600
+UPLOAD_FOLDER = "GRADIO_TEMP_DIR"
+SWEEP_SECONDS = 600
+"""An upload is deleted once it is read. One that never is goes after about this long."""
 
 
 @contextmanager
@@ -42,32 +50,51 @@ def serve(
     offered = load_examples(examples, model.label_space)
 
     import gradio as gr
-    from gradio.utils import get_upload_folder
 
     from timmodel.app.draw_tab import DrawTab
     from timmodel.app.edit_tab import EditTab
 
-    kept = UPLOADS_KEPT_SECONDS, UPLOADS_KEPT_SECONDS
-    with gr.Blocks(title="timmodel", analytics_enabled=False, delete_cache=kept) as page:
-        if isinstance(model, Narrator):
-            with gr.Tab("Draw"):
-                DrawTab(model, renderer).lay_out()
-        else:
-            with gr.Tab("Edit"):
-                EditTab(model, renderer, offered).lay_out(page)
+    with _own_upload_folder():
+        swept = SWEEP_SECONDS, SWEEP_SECONDS
+        with gr.Blocks(title="timmodel", analytics_enabled=False, delete_cache=swept) as page:
+            if isinstance(model, Narrator):
+                with gr.Tab("Draw"):
+                    DrawTab(model, renderer).lay_out()
+            else:
+                with gr.Tab("Edit"):
+                    EditTab(model, renderer, offered).lay_out(page)
+        with _listening(page, host, port) as url:
+            yield url
+
+
+@contextmanager
+def _own_upload_folder() -> Iterator[None]:
+    """Gradio serves whatever is in its folder, which by default all its apps share."""
+    with TemporaryDirectory(prefix="timmodel-") as folder:
+        usual = os.environ.get(UPLOAD_FOLDER)
+        os.environ[UPLOAD_FOLDER] = folder
+        try:
+            yield
+        finally:
+            del os.environ[UPLOAD_FOLDER]
+            os.environ.update({UPLOAD_FOLDER: usual} if usual else {})
+
+
+@contextmanager
+def _listening(page: "Blocks", host: str, port: int | None) -> Iterator[str]:
+    from gradio.themes import Base
+
     try:
         _, url, _ = page.launch(
             server_name=host,
             server_port=port,
             share=False,
             max_file_size=MAX_UPLOAD_BYTES,
-            # Pictures travel inside the page, so not even an upload needs to be served.
-            blocked_paths=[get_upload_folder()],
             ssr_mode=False,
             mcp_server=False,
             enable_monitoring=False,
             footer_links=[],
-            theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+            theme=Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
             css=(files("timmodel.app") / "templates" / "app.css").read_text(),
             quiet=True,
             prevent_thread_lock=True,

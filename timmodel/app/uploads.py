@@ -14,7 +14,7 @@ MAX_PIXELS = 4096 * 3072
 
 
 def read_upload(file: str, space: LabelSpace | None) -> UserImage:
-    """An error names the file as the visitor knows it, not by its place on the server."""
+    """Read and delete it. An error names it as the visitor knows it, not by its place here."""
     path = Path(file)
     try:
         with (
@@ -26,3 +26,5 @@ def read_upload(file: str, space: LabelSpace | None) -> UserImage:
         return read_image(path, space)
     except InputError as error:
         raise InputError(str(error).replace(str(path), path.name)) from None
+    finally:
+        path.unlink(missing_ok=True)

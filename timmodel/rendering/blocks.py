@@ -10,6 +10,8 @@ from timmodel.rendering.config import GeneratorConfig
 from timmodel.rendering.spectral import SpectralConv
 
 LEAK = 0.2
+LAYOUT_SCALE = 0.2
+"""Of the initial weights that read a layout: few of its channels are on at once."""
 
 
 class SteeredConv(nn.Module):
@@ -20,6 +22,7 @@ class SteeredConv(nn.Module):
         self.norm = nn.BatchNorm2d(conv.in_channels, affine=False)
         self.steer = nn.Sequential(conv3(layout, hidden), nn.ReLU(), predict)
         self.conv = conv
+        nn.init.normal_(self.steer[0].weight, std=LAYOUT_SCALE)  # type: ignore[arg-type]
 
 
 class Spade(SteeredConv):

@@ -24,7 +24,7 @@ class GeneratorConfig(Settings):
     widths: Counts = (8, 8, 4, 2, 1)
     """Of each block's output, in multiples of `channels`."""
     strides: Counts = (32, 16, 8, 4, 2)
-    """The pixels that a cell of each block spans. The last is undone by a pixel shuffle."""
+    """The pixels that a cell of each block spans. After a last above 1 comes `Finish`."""
     hidden: PositiveInt = 64
     """The width through which a block reads the layout."""
     texture: bool = True
@@ -58,10 +58,10 @@ class RenderLossConfig(Settings):
     matching: NonNegativeFloat = 10
     """Of the critic's features, between the real photo and the rendered one."""
     pixel: NonNegativeFloat = 2
-    perceptual: NonNegativeFloat = 5
+    perceptual: NonNegativeFloat = 10
     """Of the features of `backbone`. At 0 it is not loaded, and training needs no download."""
     backbone: str = "microsoft/resnet-18"
-    """A convolutional backbone of `transformers`: a name on Hugging Face, or a folder."""
+    """A ResNet of `transformers`: a name on Hugging Face, or a folder."""
 
 
 class RenderConfig(Settings):
@@ -69,9 +69,7 @@ class RenderConfig(Settings):
     model: GeneratorConfig = GeneratorConfig()
     critic: CriticConfig = CriticConfig()
     loss: RenderLossConfig = RenderLossConfig()
-    train: TrainConfig = TrainConfig(
-        batch=16, optimiser="adam", rate=1e-3, betas=(0, 0.99), weight_decay=0
-    )
+    train: TrainConfig = TrainConfig(batch=16, rate=1e-3, betas=(0.5, 0.99))
     runtime: RuntimeConfig = RuntimeConfig(validation_samples=32)
 
 
@@ -84,9 +82,9 @@ class RenderRunInfo(RunInfo):
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"train": {"minutes": 10}},
     "tiny": {
-        "model": {"channels": 32, "widths": (4, 4, 2, 1), "strides": (16, 8, 4, 2), "hidden": 32},
-        "critic": {"channels": 32, "scales": 1},
-        "train": {"minutes": 3, "batch": 4, "pixels": 128 * 64, "rate": 2e-3},
+        "model": {"channels": 32, "widths": (2, 2, 1, 1), "strides": (16, 8, 4, 2), "hidden": 32},
+        "critic": {"channels": 16, "scales": 1},
+        "train": {"minutes": 3, "batch": 4, "pixels": 128 * 64, "rate": 4e-3},
     },
     "paper": {
         "model": {
@@ -97,7 +95,14 @@ PRESETS: dict[str, dict[str, Any]] = {
             "spectral": True,
         },
         "critic": {"instance_norm": True, "projected": False, "rate": 4},
-        "loss": {"pixel": 0, "perceptual": 10},
-        "train": {"epochs": 200, "pixels": 512 * 256, "rate": 1e-4, "betas": (0, 0.9)},
+        "loss": {"pixel": 0},
+        "train": {
+            "epochs": 200,
+            "pixels": 512 * 256,
+            "optimiser": "adam",
+            "rate": 1e-4,
+            "betas": (0, 0.9),
+            "weight_decay": 0,
+        },
     },
 }

@@ -18,6 +18,8 @@ from timmodel.rendering.layout import every
 from timmodel.rendering.spectral import SpectralConv
 
 PERCEIVED_STAGES = (1, 2, 3)
+GAIN = 2
+"""Spectral norm and leaky ReLU together about halve a signal."""
 
 
 class LayoutCritic(nn.Module):
@@ -36,11 +38,11 @@ class LayoutCritic(nn.Module):
 
     def forward(self, photos: Tensor, layout: Tensor) -> list[Tensor]:
         """Each layer's features, then the scores."""
-        x = _joined(self.photo(widened(photos)), self.layout(every(2, layout)))
+        x = _joined(self.photo(widened(GAIN * photos)), self.layout(every(2, layout)))
         features = [F.leaky_relu(x, LEAK)]
         for layer in self.layers:
             x = layer(features[-1])
-            features.append(F.leaky_relu(standardise(x) if self.normalised else x, LEAK))
+            features.append(F.leaky_relu(standardise(x) if self.normalised else GAIN * x, LEAK))
         return [*features, self.head(features[-1]).float()]
 
 
@@ -49,7 +51,7 @@ class FeatureCritic(nn.Module):
 
     def __init__(self, config: CriticConfig, layout: int, inputs: int) -> None:
         super().__init__()
-        width = 2 * config.channels
+        width = 4 * config.channels
         self.features = SpectralConv(inputs, width, 3)
         self.layout = SpectralConv(layout, width, 1, bias=False)
         self.head = nn.Sequential(
@@ -88,22 +90,24 @@ def _joined(x: Tensor, layout: Tensor) -> Tensor:
 
 
 class Perception(nn.Module):
-    """The early features of an ImageNet network, for photos in -1..1."""
+    """The early features of an ImageNet ResNet, for photos in -1..1."""
 
     mean: Tensor
     deviation: Tensor
 
     def __init__(self, name: str) -> None:
-        from transformers import AutoBackbone
+        from transformers import AutoConfig, ResNetBackbone
         from transformers.utils import logging
 
         super().__init__()
         logging.set_verbosity_error()  # it lists the classifier that we leave out on purpose
         logging.disable_progress_bar()
         try:
-            self.backbone = AutoBackbone.from_pretrained(name, out_indices=PERCEIVED_STAGES)
+            if (kind := AutoConfig.from_pretrained(name).model_type) != "resnet":
+                raise InputError(f"loss.backbone must be a ResNet, and {name} is a {kind}")
+            self.backbone = ResNetBackbone.from_pretrained(name, out_indices=list(PERCEIVED_STAGES))
             del self.backbone.encoder.stages[max(PERCEIVED_STAGES) :]
-        except (OSError, ValueError, AttributeError) as error:
+        except (OSError, ValueError) as error:
             raise InputError(
                 f"cannot load the backbone {name}: {str(error).splitlines()[0]} Without a "
                 "network, pass --set loss.backbone=FOLDER or --set loss.perceptual=0."

@@ -6,9 +6,35 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timmodel.nets.layers import conv3
-from timmodel.rendering.blocks import LEAK, Block
+from timmodel.rendering.blocks import LAYOUT_SCALE, LEAK, Block
 from timmodel.rendering.config import GeneratorConfig
 from timmodel.rendering.layout import every, layout_channels
+
+FINISH_CHANNELS = 16
+FINISH_GAIN = 4
+"""A class has one weight for each channel here, which must move further than most."""
+
+
+class Finish(nn.Module):
+    """Up to full size, where each pixel's own label scales and shifts a few channels.
+
+    Borders come out sharp, for a small part of the cost of a block at that size.
+    """
+
+    def __init__(self, inputs: int, layout: int, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+        self.narrow = nn.Sequential(
+            nn.Conv2d(inputs, FINISH_CHANNELS, 1), nn.BatchNorm2d(FINISH_CHANNELS, affine=False)
+        )
+        self.steer = nn.Conv2d(layout, 2 * FINISH_CHANNELS, 1)
+        for weight in self.steer.parameters():
+            nn.init.zeros_(weight)
+
+    def forward(self, x: Tensor, layout: Tensor) -> Tensor:
+        x = F.interpolate(self.narrow(x), scale_factor=self.stride).to(x.dtype)
+        gamma, beta = (FINISH_GAIN * self.steer(layout)).chunk(2, 1)
+        return beta.addcmul(x, 1 + gamma)
 
 
 class PhotoGenerator(nn.Module):
@@ -19,9 +45,9 @@ class PhotoGenerator(nn.Module):
         widths = [config.channels * width for width in (config.widths[0], *config.widths)]
         self.stem = conv3(layout, widths[0])
         self.blocks = nn.ModuleList(Block(*pair, layout, config) for pair in pairwise(widths))
-        # The last block sees one label of each patch. This shows the head the others.
-        self.borders = nn.Conv2d(layout, widths[-1], patch, patch) if patch > 1 else None
-        self.head = conv3(widths[-1], 3 * patch**2)
+        nn.init.normal_(self.stem.weight, std=LAYOUT_SCALE)
+        self.finish = Finish(widths[-1], layout, patch) if patch > 1 else None
+        self.head = conv3(FINISH_CHANNELS if self.finish else widths[-1], 3)
 
     def forward(self, layout: Tensor) -> Tensor:
         """(B, 3, H, W) in -1..1, from what `layout_of` gives."""
@@ -34,6 +60,6 @@ class PhotoGenerator(nn.Module):
             if before != stride:
                 x = F.interpolate(x, scale_factor=before // stride).to(x.dtype)
             x = block(x[:, :, : coarse.shape[2], : coarse.shape[3]], coarse)
-        if self.borders:
-            x = x + self.borders(layout)
-        return F.pixel_shuffle(self.head(F.leaky_relu(x, LEAK)), strides[-1]).tanh()
+        if self.finish:
+            x = self.finish(x, layout)
+        return self.head(F.leaky_relu(x, LEAK)).tanh()

@@ -1,0 +1,1 @@
+from tests.fixtures import street_photos  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.fixtures import chromium, renderer, street_photos, visit  # noqa: F401

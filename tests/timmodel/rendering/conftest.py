@@ -1,0 +1,1 @@
+from tests.fixtures import renderer, street_photos  # noqa: F401

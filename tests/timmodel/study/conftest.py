@@ -1,0 +1,1 @@
+from tests.fixtures import chromium, visit  # noqa: F401
