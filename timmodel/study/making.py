@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
+from PIL import Image
 
 from shards.errors import InputError
 from shards.files import sole_writer, visible_files, write_atomically
@@ -127,6 +128,8 @@ def _output(path: Path, space: LabelSpace | None, size: tuple[int, int]) -> np.n
     if space and image.mode == "L":
         space.check(labels := np.asarray(image), path)
         return space.paint(resize(labels, size))
+    if image.mode == "P":
+        image = image.resize(size, Image.Resampling.NEAREST)
     return resize(as_rgb(image), size)
 
 
