@@ -118,6 +118,8 @@ class TaGan(nn.Module):
         super().__init__()
         channels, width = config.channels, config.text_width
         self.conditioning = Conditioning(word_width + channels, width)
+        # The caption is the text's only way in. Under unit noise the generator learns to ignore it.
+        nn.init.constant_(self.conditioning.head.bias[width:], -4)
         self.residual = nn.Sequential(
             conv3(channels + width, channels),
             nn.ReLU(),
@@ -126,7 +128,7 @@ class TaGan(nn.Module):
 
     def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
         caption, divergence = self.conditioning(torch.cat([words.mean(), features.mean((2, 3))], 1))
-        return Edited(features + self.residual(joined(features, caption)), penalty=divergence)
+        return Edited(features + self.residual(joined(features, caption)), penalty=divergence / 100)
 
 
 class DynamicMemory(nn.Module):

@@ -24,6 +24,8 @@ CLOSE_UP_CRITIC_CHANNELS = 128
 class EditObjective(Objective):
     """What both backbones share."""
 
+    critic_rate = 1.0
+
     def __init__(self, network: EditNetwork, config: Config, mirrorable: bool) -> None:
         super().__init__()
         self.network, self.weights, self.options = network, config.loss, config.train
@@ -46,7 +48,7 @@ class EditObjective(Objective):
         if not self.options.autoencoder_epochs:
             yield network.encoder, 1
         if self.critic:
-            yield self.critic, 1
+            yield self.critic, self.critic_rate
 
     def method_losses(self, edited: Edited, batch: Batch) -> Losses:
         losses = {}
@@ -64,6 +66,8 @@ class Painting(EditObjective):
 
     Regression alone paints the average of an object's poses. In RGB, a critic makes it choose one.
     """
+
+    critic_rate = 0.1
 
     def __init__(self, network: EditNetwork, config: Config, mirrorable: bool) -> None:
         super().__init__(network, config, mirrorable)

@@ -18,7 +18,8 @@ class Pace:
         self._position, self._warm = position, position.step + COMPILING_STEPS
         until, since = (round(config.steps * sum(part)) for part in (shares, shares[:-1]))
         self._steps = max(1, until - since if config.steps else math.ceil(epoch_steps))
-        self._deadline = 0 if config.steps else 60 * config.minutes * sum(shares)
+        self._deadline = 0 if config.steps else 60 * config.minutes
+        self._later = (1 - sum(shares)) / shares[-1]  # the stages to come, in lengths of this one
 
     def advance(self, seconds: float) -> None:
         """Count a step that ended `seconds` into the run."""
@@ -31,5 +32,6 @@ class Pace:
             position.progress = 1
         elif position.step > self._warm:
             passed = (seconds - position.seconds) / (self._deadline - position.seconds)
-            position.progress += (1 - position.progress) * passed
+            ahead = 1 - position.progress + self._later
+            position.progress = min(1, position.progress + ahead * passed)
         position.seconds = seconds

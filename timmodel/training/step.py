@@ -83,7 +83,8 @@ class Step:
             self._run(batch)
             return
         self._run({name: value.pin_memory() for name, value in batch.items()})
-        self._finished.append(torch.cuda.current_stream().record_event())
+        finished = torch.cuda.Event(blocking=True)  # sleep on it, and leave the core to the loader
+        self._finished.append(torch.cuda.current_stream().record_event(finished))
         if len(self._finished) > STEPS_AHEAD:
             self._finished.popleft().synchronize()
 
