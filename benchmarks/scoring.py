@@ -65,7 +65,7 @@ def time_eval(scored: Path, trial: Trial) -> None:
 
 
 def time_retrieval(trial: Trial) -> None:
-    embedding = pixel_embedding(size_of(trial.example), trial.space and len(trial.space))
+    embedding = pixel_embedding(size_of(trial.example), len(trial.space or ()) or None)
     targets = Targets(trial, embedding)
     samples = [record.decode() for record in islice(trial.records(), QUERIES)]
     dense = dense_seconds(embedding, [sample.target for sample in samples], targets.count)
