@@ -27,18 +27,21 @@ def check_photo(photo: np.ndarray, labels: np.ndarray, origin: object = "the pho
         )
 
 
-def edited_region(changed: np.ndarray) -> np.ndarray:
-    """uint8, 1 where the photo must go: each change, what it encloses, its outline and shadow.
+def edited_region(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """uint8, 1 where the photo must go: each change, its outline, its shadow and what it encloses.
 
-    An object that was pulled closer changes the map only in a ring round its old self.
+    An object that was pulled closer changes the map only in a ring round its old self. A class
+    that took no part, such as a person in front of a removed car, is not enclosed.
     """
-    margin = max(1, round(MARGIN * changed.shape[1]))
-    region = cv2.dilate(changed.view(np.uint8), _disc(margin))
-    for outline in cv2.findContours(region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    changed = before != after
+    widened = cv2.dilate(changed.view(np.uint8), _disc(max(1, round(MARGIN * changed.shape[1]))))
+    hulls, involved = np.zeros_like(widened), np.zeros(256, np.uint8)
+    for outline in cv2.findContours(widened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         _, _, _, height = cv2.boundingRect(outline)
         lowered = outline + np.array([0, round(SHADOW * height)], np.int32)
-        cv2.fillConvexPoly(region, cv2.convexHull(np.concatenate([outline, lowered])), (1,))
-    return region
+        cv2.fillConvexPoly(hulls, cv2.convexHull(np.concatenate([outline, lowered])), (1,))
+    involved[before[changed]] = involved[after[changed]] = 1
+    return widened | hulls & cv2.LUT(after, involved)
 
 
 def blend(
@@ -46,7 +49,8 @@ def blend(
 ) -> np.ndarray:
     """`photo` shows the map `before`; `rendered` shows `after`, at the photo's size."""
     size = size_of(photo)
-    region = edited_region(resize(before != after, size))
+    before, after = resize(before, size), resize(after, size)
+    region = edited_region(before, after)
     if not region.any():
         return photo
     band, feather = (max(2, round(share * size[0])) for share in (SURROUNDINGS, MARGIN))
@@ -56,7 +60,7 @@ def blend(
     real, drawn = photo[window].astype(np.float32), rendered[window].astype(np.float32)
     known = (distance > 0) & (distance <= band)
     opacity = (1 - distance / feather).clip(0, 1)
-    drawn += _correction(real - drawn, known, resize(after, size)[window], opacity > 0, feather)
+    drawn += _correction(real - drawn, known, after[window], opacity > 0, feather)
     result = photo.copy()
     result[window] = (real + opacity[..., None] * (drawn - real)).round().clip(0, 255)
     return result

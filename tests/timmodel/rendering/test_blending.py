@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from timmodel.rendering.blending import blend, edited_region
 
-ROAD, SKY, CAR = 7, 23, 26
+ROAD, SKY, PERSON, CAR = 7, 23, 24, 26
 COLOURS = np.zeros((34, 3), np.uint8)
 COLOURS[[ROAD, SKY, CAR]] = (80, 80, 80), (150, 180, 220), (200, 20, 20)
 
@@ -33,7 +33,13 @@ def test_a_new_object_keeps_its_colour_under_the_light_of_the_photo():
 
 def test_an_object_that_grew_is_rendered_whole():
     small, large = street(slice(60, 90), slice(100, 140)), street(slice(50, 100), slice(90, 150))
-    assert edited_region(small != large)[large == CAR].all()
+    assert edited_region(small, large)[large == CAR].all()
+
+
+def test_a_person_in_front_of_a_removed_car_is_kept():
+    before, after = street(slice(50, 100), slice(90, 150)), street()
+    before[60:110, 110:130] = after[60:110, 110:130] = PERSON
+    assert not edited_region(before, after)[64:110, 114:126].any()
 
 
 @given(st.integers(0, 127), st.integers(0, 255), st.integers(0, 300), st.sampled_from([0.1, 1, 2]))
