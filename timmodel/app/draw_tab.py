@@ -34,13 +34,13 @@ class DrawTab:
         with gr.Row(equal_height=True):
             phrase = gr.Textbox(
                 label="Phrase",
-                placeholder="Type a phrase, such as: two zebras. Then draw where it goes.",
+                placeholder="Type a phrase, such as: a zebra. Then draw where it goes.",
                 container=False,
                 max_lines=1,
                 scale=6,
                 min_width=280,
             )
-            anywhere = gr.Button("Add anywhere", min_width=130)
+            anywhere = gr.Button("Add anywhere", min_width=160)
             undo, clear = gr.Button("Undo", min_width=80), gr.Button("Clear", min_width=80)
         message = gr.HTML(visible=False)
         script = (files("timmodel.app") / "templates" / "draw.js").read_text()

@@ -76,7 +76,11 @@ class Rules(Settings):
 
     neighbours: PositiveInt = 5
     """The nearest images, in which masks are looked for first."""
-    min_confidence: Share = 0.15
+    min_fit: Share = 0.55
+    """While no mask fits its trace so well, the search goes on beyond them."""
+    wider_search: PositiveInt = 20
+    """The most images with the class that are tried."""
+    min_confidence: Share = 0.25
     """A phrase whose words are all tagged less surely than this is not drawn."""
     min_area_share: Share = 0.004
     """Of its image. A smaller mask has too little shape, and is taken only for want of another."""

@@ -30,19 +30,23 @@ class Shape:
 
 def find_shape(phrase: Phrase, bank: Bank, ranking: np.ndarray, rules: Rules) -> Shape | None:
     """`ranking` is every image, nearest first. None means that the whole bank lacks the class."""
-    if not (images := _holders(bank.areas[ranking, phrase.label], ranking, rules)):
+    areas = bank.areas[ranking, phrase.label]
+    places = np.flatnonzero((areas > 0) & (areas >= min(rules.min_area_share, areas.max())))
+    if not len(places):
         return None
+    layout = bank.layout(nearest := ranking[places[0]])
     if not len(phrase.points):
-        layout = bank.layout(images[0])
-        return Shape((layout if phrase.is_thing else backdrop(layout)) == phrase.label, images[0])
-    hull = _brushed_hull(phrase.points, size_of(bank.layout(images[0])))
+        return Shape((layout if phrase.is_thing else backdrop(layout)) == phrase.label, nearest)
+    hull = _brushed_hull(phrase.points, size_of(layout))
     fit = _fitted_things if phrase.is_thing else _fitted_stuff
-    options = (
-        (score, Shape(mask, image, hull))
-        for image in images
-        for score, mask in fit(bank, image, phrase.label, hull, rules)
-    )
-    return max(options, key=lambda option: option[0])[1]
+    best, best_fit = None, -1.0
+    for place in places[: rules.wider_search].tolist():
+        if best_fit >= rules.min_fit and place >= rules.neighbours:
+            break
+        for score, mask in fit(bank, ranking[place], phrase.label, hull, rules):
+            if score > best_fit:
+                best, best_fit = Shape(mask, ranking[place], hull), score
+    return best
 
 
 def backdrop(layout: np.ndarray) -> np.ndarray:
@@ -54,13 +58,6 @@ def backdrop(layout: np.ndarray) -> np.ndarray:
         (~stuff).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
     return layout[stuff][nearest.astype(int) - 1]
-
-
-def _holders(areas: np.ndarray, ranking: np.ndarray, rules: Rules) -> list[int]:
-    """Those of the neighbours that show the class well; or else the nearest others that do."""
-    places = np.flatnonzero((areas > 0) & (areas >= min(rules.min_area_share, areas.max())))
-    near = places[places < rules.neighbours]
-    return ranking[near if len(near) else places[: rules.neighbours]].tolist()
 
 
 def _brushed_hull(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -77,27 +74,30 @@ def _fitted_things(
     Overlap counts both where the mask lay and where it is put. A cut edge, which looked right
     at the image's border or behind another thing, counts against it.
     """
-    layout, instances = bank.layout(image), bank.instances(image)
-    group = layout == label
+    layout = bank.layout(image)
+    group, things = layout == label, layout < FIRST_STUFF
+    instances, (centre, diagonal) = bank.instances(image), _extent(hull)
     singles = [group & (instances == n) for n in np.flatnonzero(np.bincount(instances[group]))]
     large = [mask for mask in singles if mask.mean() >= rules.min_area_share]
-    centre, diagonal = _extent(hull)
-    sized = diagonal >= (rules.min_trace_share + BRUSH_SHARE) * np.hypot(*hull.shape)
-    things = layout < FIRST_STUFF
+    if diagonal < (rules.min_trace_share + BRUSH_SHARE) * np.hypot(*hull.shape):
+        for mask in large or [group]:
+            small = 1 - mask.mean() ** 0.5  # what is only pointed at seldom fills the picture
+            yield small * _wholeness(mask, things), _moved(mask, centre)
+        return
     for mask in large if len(singles) == len(large) == 1 else [*large, group]:
-        own_centre, own_diagonal = _extent(mask)
-        placed = _moved(mask, own_centre, centre, diagonal / own_diagonal if sized else 1)
-        yield (_iou(mask, hull) + _iou(placed, hull)) * _uncut_share(mask, things), placed
+        placed = _moved(mask, centre, diagonal / _extent(mask)[1])
+        yield (_iou(mask, hull) + _iou(placed, hull)) * _wholeness(mask, things), placed
 
 
 def _fitted_stuff(
     bank: Bank, image: int, label: int, hull: np.ndarray, rules: Rules
 ) -> Iterator[tuple[float, np.ndarray]]:
+    """A stroke runs through stuff and does not outline it, so covering it counts most."""
     mask = backdrop(bank.layout(image)) == label
-    overlap = _iou(mask, hull)
-    if mask[hull].mean() < rules.min_cover_share:
-        mask = _moved(mask, _extent(mask)[0], _extent(hull)[0], 1, cv2.BORDER_REPLICATE)
-    yield overlap + _iou(mask, hull), mask | hull
+    cover = float(mask[hull].mean())
+    if cover < rules.min_cover_share:
+        mask = _moved(mask, _extent(hull)[0], border=cv2.BORDER_REPLICATE)
+    yield (cover + float(mask[hull].mean()) + _iou(mask, hull)) / 3, mask | hull
 
 
 def _extent(mask: np.ndarray) -> tuple[np.ndarray, float]:
@@ -106,11 +106,9 @@ def _extent(mask: np.ndarray) -> tuple[np.ndarray, float]:
     return (low + high - 1) / 2, float(np.hypot(*(high - low)))
 
 
-def _moved(
-    mask: np.ndarray, start: np.ndarray, end: np.ndarray, scale: float, border: int = 0
-) -> np.ndarray:
+def _moved(mask: np.ndarray, centre: np.ndarray, scale: float = 1, border: int = 0) -> np.ndarray:
     """Scaled smoothly, so that an enlarged outline has no steps."""
-    matrix = np.column_stack([scale * np.eye(2), end - scale * start])
+    matrix = np.column_stack([scale * np.eye(2), centre - scale * _extent(mask)[0]])
     return cv2.warpAffine(mask * np.uint8(255), matrix, size_of(mask), borderMode=border) > 127
 
 
@@ -118,8 +116,8 @@ def _iou(one: np.ndarray, other: np.ndarray) -> float:
     return np.count_nonzero(one & other) / np.count_nonzero(one | other)
 
 
-def _uncut_share(mask: np.ndarray, things: np.ndarray) -> float:
-    """Of its outline: what borders neither the frame nor another thing."""
+def _wholeness(mask: np.ndarray, things: np.ndarray) -> float:
+    """From 1 down towards 0, as more of its outline borders the frame or another thing."""
     framed = np.pad(mask, 1)
     ring = cv2.dilate(framed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~framed
-    return 1 - 0.9 * float(np.pad(things, 1, constant_values=True)[ring].mean())
+    return (1 - 0.9 * float(np.pad(things, 1, constant_values=True)[ring].mean())) ** 2
