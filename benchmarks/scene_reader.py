@@ -19,6 +19,7 @@ from timmodel.devices import pick_device
 TRAITS = {"shape": SHAPES, "colour": COLOURS, "size": SIZES}
 CHOICES = 1 + max(map(len, TRAITS.values()))
 PICTURES, STEPS, BATCH = 8000, 2500, 64
+MAX_GRAIN = 6
 
 
 def scene_of(sample: Sample) -> np.ndarray:
@@ -27,6 +28,14 @@ def scene_of(sample: Sample) -> np.ndarray:
     for solid in sample.meta.extra["target_objects"]:
         scene[PLACES.index(solid["place"])] = [1 + v.index(solid[k]) for k, v in TRAITS.items()]
     return scene
+
+
+def roughened(pictures: Tensor) -> Tensor:
+    """Shifted, softened and grainy, so that the reader goes by form and not by finish."""
+    x = pictures.roll(torch.randint(-2, 3, (2,)).tolist(), (1, 2)).movedim(-1, 1).float()
+    blur, grain = torch.rand(2, len(x), 1, 1, 1, device=x.device)
+    x = x.lerp(F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), blur)
+    return (x + MAX_GRAIN * grain * torch.randn_like(x)).movedim(1, -1)
 
 
 class SceneReader:
@@ -55,8 +64,8 @@ class SceneReader:
         for _ in range(STEPS):
             chosen = torch.randint(PICTURES, (BATCH,), device=self.device)
             optimiser.zero_grad()
-            shifted = pictures[chosen].roll(torch.randint(-2, 3, (2,)).tolist(), (1, 2))
-            F.cross_entropy(self._logits(shifted), scenes[chosen], label_smoothing=0.05).backward()
+            seen = roughened(pictures[chosen])
+            F.cross_entropy(self._logits(seen), scenes[chosen], label_smoothing=0.05).backward()
             optimiser.step()
             schedule.step()
         self.cells.eval()

@@ -61,10 +61,11 @@ def test_paper_freezes_its_encoder_and_tunes_bert(street_edits, quick, tmp_path)
     assert all(torch.equal(first[name], both[name]) for name in first if name.startswith("encoder"))
 
 
-def test_fast_paints_rgb_under_a_critic(shapes, quick, tmp_path):
-    settings = quick | {"loss.adversarial": 0.1}
-    timmodel.train(shapes, tmp_path, preset="fast", steps=3, settings=settings)
-    assert journal(tmp_path)[-2]["loss/critic"] > 0
+def test_fast_learns_to_paint_rgb(shapes, quick, tmp_path):
+    settings = quick | {"train.rate": 6e-3, "train.batch": 8, "runtime.validations": 4}
+    timmodel.train(shapes, tmp_path, preset="fast", steps=40, settings=settings)
+    first, *_, last = (line for line in journal(tmp_path) if "loss/content" in line)
+    assert all(last[name] < first[name] for name in ("loss/content", "loss/outline"))
 
 
 def test_the_compiled_step_gives_the_eager_one_s_losses(street_edits, quick, program, tmp_path):

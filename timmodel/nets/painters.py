@@ -17,8 +17,6 @@ SUBPIXELS = PATCH**2
 UNCHANGED_PRIOR = -4.0
 CLASS_POINTS = 192
 """Changed pixels of each sample at which the class is trained."""
-CLOSE_UP = 48
-"""The side, in pixels, of what a critic sees of an RGB edit."""
 SPECK_WINDOW, SPECK_PIXELS = 7, 4
 """At the working size, a change with fewer pixels than this in its window is a stray speck."""
 
@@ -70,28 +68,6 @@ class RgbPainter(Painter):
         paint = self._paint(drawn, source).round().clamp(0, 255).byte()
         return torch.where(painted[..., None], paint, source)
 
-    def close_ups(
-        self, drawn: Fields, source: Tensor, target: Tensor, mask: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Result and target about one changed pixel, for a critic: (B, 3, S, S) in -1..1."""
-        soft = _opacity(drawn, source).sigmoid()[..., None]
-        hard = soft + (soft.round() - soft).detach()
-        result = source + hard * (self._paint(drawn, source) - source)
-        (batch, height, width), device = mask.shape, mask.device
-        centre = _changed_points(mask, torch.rand(batch, 1, device=device))
-        rows, columns = (
-            (at - CLOSE_UP // 2).clamp(0, max(0, side - CLOSE_UP))
-            + torch.arange(min(side, CLOSE_UP), device=device)
-            for at, side in ((centre // width, height), (centre % width, width))
-        )
-        window = rows[:, :, None] * width + columns[:, None]
-        index = window.flatten(1)[..., None].expand(-1, -1, 3)
-        fake, real = (
-            image.flatten(1, 2).gather(1, index).view(*window.shape, 3).movedim(-1, 1) / 127.5 - 1
-            for image in (result, target)
-        )
-        return fake, real
-
     def _paint(self, drawn: Fields, like: Tensor) -> Tensor:
         return _spread(drawn[1], like).movedim(1, -1) * 64 + 128
 
@@ -111,12 +87,14 @@ class LabelPainter(Painter):
         self, drawn: Fields, edited: Edited, source: Tensor, target: Tensor, mask: Tensor
     ) -> dict[str, Tensor]:
         logits, moved, arrives = self._read(drawn, edited, source)
-        points = _changed_points(mask, (centres(CLASS_POINTS, mask.device) + 1) / 2)
+        counts = mask.flatten(1).cumsum(1)
+        shares = (centres(CLASS_POINTS, mask.device) + 1) / 2
+        points = torch.searchsorted(counts, counts[:, -1:] * shares)
         classes = self._class_logits(drawn, source, moved, arrives, points)
         error = F.cross_entropy(
             classes.mT, target.flatten(1).gather(1, points).long(), reduction="none"
         )
-        content = torch.where(mask.amax((1, 2)) > 0, error.mean(1), 0).mean()
+        content = torch.where(counts[:, -1] > 0, error.mean(1), 0).mean()
         return {"outline": _outline_loss(logits, mask), "content": content / 2}
 
     def compose(self, drawn: Fields, edited: Edited, source: Tensor) -> Tensor:
@@ -167,12 +145,6 @@ def _spread(fields: Tensor, like: Tensor) -> Tensor:
 
 def _opacity(drawn: Fields, like: Tensor) -> Tensor:
     return 2 * _spread(drawn[0], like)[:, 0] + UNCHANGED_PRIOR
-
-
-def _changed_points(mask: Tensor, shares: Tensor) -> Tensor:
-    """(B, K) flat positions of the changed pixels that lie `shares` of the way through a mask."""
-    counts = mask.flatten(1).cumsum(1)
-    return torch.searchsorted(counts, counts[:, -1:] * shares)
 
 
 def _covering(painted: Tensor) -> Tensor:

@@ -12,25 +12,19 @@ from timmodel.nets.critics import CRITICS, PatchCritic
 from timmodel.nets.how import route_imbalance
 from timmodel.nets.interface import Edited, Hints
 from timmodel.nets.network import EditNetwork
-from timmodel.nets.painters import RgbPainter
 from timmodel.nets.text import Words
 from timmodel.training.adversarial import adversarial_losses
 from timmodel.training.augment import Batch, ask_for_absent, mirror
 from timmodel.training.objective import Losses, Objective
 
-CLOSE_UP_CRITIC_CHANNELS = 128
-
 
 class EditObjective(Objective):
     """What both backbones share."""
-
-    critic_rate = 1.0
 
     def __init__(self, network: EditNetwork, config: Config, mirrorable: bool) -> None:
         super().__init__()
         self.network, self.weights, self.options = network, config.loss, config.train
         self.mirror_share = 0.5 if mirrorable else 0
-        self.critic: PatchCritic | None = None
 
     def prepare(self, batch: Batch) -> tuple[Batch, Words]:
         batch = mirror(batch, self.mirror_share)
@@ -47,8 +41,6 @@ class EditObjective(Objective):
         )
         if not self.options.autoencoder_epochs:
             yield network.encoder, 1
-        if self.critic:
-            yield self.critic, self.critic_rate
 
     def method_losses(self, edited: Edited, batch: Batch) -> Losses:
         losses = {}
@@ -62,17 +54,7 @@ class EditObjective(Objective):
 
 
 class Painting(EditObjective):
-    """For a painter: the outline of the change, its content, and the mask of equation 5.
-
-    Regression alone paints the average of an object's poses. In RGB, a critic makes it choose one.
-    """
-
-    critic_rate = 0.1
-
-    def __init__(self, network: EditNetwork, config: Config, mirrorable: bool) -> None:
-        super().__init__(network, config, mirrorable)
-        if isinstance(network.decoder, RgbPainter) and config.loss.adversarial:
-            self.critic = PatchCritic(CLOSE_UP_CRITIC_CHANNELS, 0)
+    """For a painter: the outline of the change, its content, and the mask of equation 5."""
 
     def forward(self, batch: Batch, words: Words) -> Losses:
         source, target = batch["source"], batch["target"]
@@ -85,10 +67,6 @@ class Painting(EditObjective):
         if (logits := edited.mask_logits) is not None:
             touched = F.avg_pool2d(mask[:, None], mask.shape[-1] // logits.shape[-1]).ceil()
             losses["mask"] = self.weights.mask * F.binary_cross_entropy_with_logits(logits, touched)
-        if self.critic is not None and isinstance(painter, RgbPainter):
-            fake, real = painter.close_ups(drawn, source, target, mask)
-            weight = self.weights.adversarial
-            losses |= adversarial_losses(self.critic, fake, real, real, None, weight)
         return losses | self.method_losses(edited, batch)
 
 
@@ -100,9 +78,12 @@ class Redrawing(EditObjective):
         critic = CRITICS.get(config.model.method, PatchCritic)
         self.critic = critic(config.model.channels, network.text.width)
 
+    def trained(self) -> Iterable[tuple[nn.Module, float]]:
+        return [*super().trained(), (self.critic, 1)]
+
     def forward(self, batch: Batch, words: Words) -> Losses:
         network, weights, generator = self.network, self.weights, self.network.decoder
-        assert isinstance(generator, Generator) and self.critic is not None
+        assert isinstance(generator, Generator)
         before, after = network.encoder(
             torch.cat([batch["source"], batch["target"]])
         ).features.chunk(2)
