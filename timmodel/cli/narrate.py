@@ -1,7 +1,6 @@
 """`timmodel narrate train`, `draw` and `eval`."""
 
 import json
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,17 +12,12 @@ from timmodel.cli.options import (
     Changes,
     Device,
     Json,
-    Minutes,
-    Out,
-    Overwrite,
-    Preset,
     RunFolder,
     Shards,
-    Steps,
 )
 from timmodel.cli.rendering import Render
 from timmodel.cli.scoring import Limit
-from timmodel.cli.training import report
+from timmodel.cli.training import training_command
 
 app = new_app("Turn a narrative and a mouse trace into a scene (TRECS).")
 
@@ -38,32 +32,11 @@ COLUMNS = {
 }
 
 
-@app.command()
-def train(
-    shards: Shards,
-    out: Out = None,
-    preset: Preset = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    changes: Changes = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Train the tagger and the dual encoder on `timdata build narratives`. Repeat to resume."""
-    started = time.monotonic()
-    from shards.settings import assignments
-
-    report(
-        timmodel.train_narrator(
-            shards,
-            out,
-            preset=preset,
-            steps=steps,
-            minutes=minutes,
-            settings=assignments(changes or []),
-            overwrite=overwrite,
-            started=started,
-        )
+app.command("train")(
+    training_command(
+        "train_narrator", "Train the tagger and the dual encoder on `timdata build narratives`."
     )
+)
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """`timmodel train-renderer` and `timmodel render`."""
 
 import json
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,8 +8,8 @@ import typer
 
 import timmodel
 from shards.errors import InputError
-from timmodel.cli.options import Changes, Device, Minutes, Out, Overwrite, Preset, Shards, Steps
-from timmodel.cli.training import report
+from timmodel.cli.options import Device
+from timmodel.cli.training import training_command
 
 app = typer.Typer()
 
@@ -21,32 +20,9 @@ Photo = Annotated[
 ]
 
 
-@app.command()
-def train_renderer(
-    shards: Shards,
-    out: Out = None,
-    preset: Preset = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    changes: Changes = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Train a renderer of label maps on `timdata build photos`. Repeat the command to resume."""
-    started = time.monotonic()
-    from shards.settings import assignments
-
-    report(
-        timmodel.train_renderer(
-            shards,
-            out,
-            preset=preset,
-            steps=steps,
-            minutes=minutes,
-            settings=assignments(changes or []),
-            overwrite=overwrite,
-            started=started,
-        )
-    )
+app.command("train-renderer")(
+    training_command("train_renderer", "Train a renderer of label maps on `timdata build photos`.")
+)
 
 
 @app.command()

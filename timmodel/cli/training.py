@@ -2,36 +2,35 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import timmodel
 from timmodel.cli.options import Changes, Json, Minutes, Out, Overwrite, Preset, Shards, Steps
 
-if TYPE_CHECKING:
-    from timmodel.training.launch import Trained
-
 app = typer.Typer()
 
 
-@app.command()
-def train(
-    shards: Shards,
-    out: Out = None,
-    preset: Preset = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    changes: Changes = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Train an editor. Repeat the command to resume it."""
-    started = time.monotonic()
-    from shards.settings import assignments
+def training_command(function: str, summary: str) -> Callable[..., None]:
+    """The command over one of `timmodel`'s training functions, which all take the same options."""
 
-    report(
-        timmodel.train(
+    def command(
+        shards: Shards,
+        out: Out = None,
+        preset: Preset = None,
+        steps: Steps = None,
+        minutes: Minutes = None,
+        changes: Changes = None,
+        overwrite: Overwrite = False,
+    ) -> None:
+        started = time.monotonic()
+        from shards.settings import assignments
+        from timmodel.ranks import ranks
+
+        trained = getattr(timmodel, function)(
             shards,
             out,
             preset=preset,
@@ -41,17 +40,16 @@ def train(
             overwrite=overwrite,
             started=started,
         )
-    )
+        if ranks().leads:
+            print(f"{trained.steps:,} steps in {trained.seconds:.0f} s, saved in {trained.folder}")
+            for name, score in trained.validation.items():
+                print(f"  val {name:<20} {score:.3f}")
+
+    command.__doc__ = f"{summary} Repeat the command to resume."
+    return command
 
 
-def report(trained: "Trained") -> None:
-    from timmodel.ranks import ranks
-
-    if not ranks().leads:
-        return
-    print(f"{trained.steps:,} steps in {trained.seconds:.0f} s; the run is in {trained.folder}")
-    for name, score in trained.validation.items():
-        print(f"  val {name:<20} {score:.3f}")
+app.command("train")(training_command("train", "Train an editor."))
 
 
 @app.command()

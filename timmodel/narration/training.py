@@ -26,11 +26,10 @@ from timmodel.narration.config import PRESETS, NarrateConfig, NarrateRunInfo
 from timmodel.narration.losses import Matching, Tagging
 from timmodel.narration.narrator import Narrator
 from timmodel.narration.network import NarrationNetwork, encode_words
-from timmodel.presets import resolve_preset
 from timmodel.pretrained import describe_bert, described_bert, fetch_bert
 from timmodel.runs import Data, Run
 from timmodel.tokens import padded
-from timmodel.training.launch import Trained, default_preset, launch, length_settings
+from timmodel.training.launch import Trained, chosen_config, launch
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import data_fingerprint
@@ -53,12 +52,10 @@ def train_narrator(
 ) -> Trained:
     """Train a narrator on a `narratives` build, or resume it. The options are those of `train`."""
     started = started or time.monotonic()
-    settings = length_settings(steps, minutes) | dict(settings or {})
-    preset = preset or default_preset(pick_device(settings.get("runtime.device")))
-    config = resolve_preset(NarrateConfig, PRESETS, preset, settings)
+    config = chosen_config(NarrateConfig, PRESETS, preset, steps, minutes, settings)
     model, options, retrieval = config.model, config.train, config.retrieval
     device, data = pick_device(config.runtime.device), open_shards(shards, "narratives")
-    split, run = data.split("train"), Run(out or Path("runs", f"narrator-{preset}"))
+    split, run = data.split("train"), Run(out or Path("runs", f"narrator-{config.preset}"))
     split.check()
     learnt = Data(
         fingerprint=data_fingerprint(split),
@@ -84,7 +81,7 @@ def train_narrator(
         Matching(network, retrieval.temperature),
     )
     job = Job(
-        title=f"the {preset} narrator, with the masks of {len(bank):,} images, on {device}",
+        title=f"the {config.preset} narrator, with the masks of {len(bank):,} images, on {device}",
         model=network,
         stages=[
             Stage("tagging", tagging, options.batch, options.epochs, 1 - retrieval.share),

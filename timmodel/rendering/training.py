@@ -17,13 +17,12 @@ from shards.pictures import captioned_grid
 from shards.reader import ShardSet
 from shards.sample import Record
 from timmodel.devices import pick_device
-from timmodel.presets import resolve_preset
 from timmodel.rendering.config import PRESETS, RenderConfig, RenderRunInfo
 from timmodel.rendering.generator import PhotoGenerator
 from timmodel.rendering.losses import Rendering
 from timmodel.rendering.renderer import Renderer
 from timmodel.runs import Data, Run
-from timmodel.training.launch import Trained, default_preset, launch, length_settings
+from timmodel.training.launch import Trained, chosen_config, launch
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import data_fingerprint, working_size
@@ -43,9 +42,7 @@ def train_renderer(
 ) -> Trained:
     """Train a renderer on a `photos` build, or resume it. The options are those of `train`."""
     started = started or time.monotonic()
-    settings = length_settings(steps, minutes) | dict(settings or {})
-    preset = preset or default_preset(pick_device(settings.get("runtime.device")))
-    config = resolve_preset(RenderConfig, PRESETS, preset, settings)
+    config = chosen_config(RenderConfig, PRESETS, preset, steps, minutes, settings)
     device, options = pick_device(config.runtime.device), config.train
     data = open_shards(shards, "photos")
     split, space = data.split("train"), data.label_space
@@ -53,11 +50,11 @@ def train_renderer(
     split.check()
     size = working_size(options, split[0].size)
     learnt = Data(fingerprint=data_fingerprint(split), label_space=space, size=size, tokens=0)
-    run = Run(out or Path("runs", f"renderer-{preset}"))
+    run = Run(out or Path("runs", f"renderer-{config.preset}"))
     torch.manual_seed(options.seed)
     generator = PhotoGenerator(config.model, len(space)).to(device)
     job = Job(
-        title=f"the {preset} renderer on {len(split):,} pairs at {size[0]}x{size[1]}, on {device}",
+        title=f"{config.preset} on {len(split):,} pairs at {size[0]}x{size[1]}, on {device}",
         model=generator,
         stages=[Stage("rendering", Rendering(generator, config), options.batch, options.epochs)],
         loader=Loader(split, partial(prepare_pair, size), options.seed, config.runtime),

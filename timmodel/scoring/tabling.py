@@ -42,7 +42,7 @@ def run_table(
     Each of `shards` is one dataset. Repeating the call resumes it, and a row that another table in
     `out` has trained is reused. `steps`, `minutes` and `settings` apply to every training.
     """
-    from timmodel.training.edits import length_settings
+    from timmodel.training.launch import length_settings
 
     grids, out, settings = _grids(names), Path(out), dict(settings or {})
     variants = {variant: VARIANTS[variant] for grid in grids.values() for variant in grid.rows}

@@ -12,11 +12,11 @@ from timmodel.config import Config
 from timmodel.devices import pick_device
 from timmodel.editor import Editor
 from timmodel.nets.network import EditNetwork
-from timmodel.presets import preset_config
+from timmodel.presets import PRESETS
 from timmodel.pretrained import describe_bert, described_bert, fetch_bert
 from timmodel.runs import EditRunInfo, Run
 from timmodel.training.edit_losses import Autoencoding, Painting, Redrawing
-from timmodel.training.launch import Trained, default_preset, launch, length_settings
+from timmodel.training.launch import Trained, chosen_config, launch
 from timmodel.training.loader import Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import PrepareTriple, survey
@@ -40,14 +40,14 @@ def train(
     `minutes` counts from `started` (by `time.monotonic`; now by default), compilation included.
     """
     started = started or time.monotonic()
-    settings = length_settings(steps, minutes) | dict(settings or {})
-    preset = preset or default_preset(pick_device(settings.get("runtime.device")))
-    config = preset_config(preset, settings)
+    config = chosen_config(Config, PRESETS, preset, steps, minutes, settings)
     device = pick_device(config.runtime.device)
     data = open_shards(shards)
     split = data.split("train")
     split.check()
-    run = Run(out or Path("runs", f"{data.manifest.source if data.manifest else 'edits'}-{preset}"))
+    run = Run(
+        out or Path("runs", f"{data.manifest.source if data.manifest else 'edits'}-{config.preset}")
+    )
 
     # A checkpoint holds the text encoder's weights, so resuming needs no download.
     held = (
@@ -60,7 +60,7 @@ def train(
     network = EditNetwork(config.model, split.space, bert).to(device)
     width, height = info.data.size
     job = Job(
-        title=f"{preset} on {len(split):,} samples at {width}x{height}, on {device}",
+        title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
         model=network,
         stages=edit_stages(network, config, mirror),
         loader=Loader(

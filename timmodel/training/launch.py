@@ -1,6 +1,6 @@
 """What every training command does around the loop: claim the folder, then start or resume."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,8 @@ from shards.console import log
 from shards.errors import InputError
 from shards.files import sole_writer
 from timmodel.config import RuntimeConfig, TrainConfig
+from timmodel.devices import pick_device
+from timmodel.presets import C, resolve_preset
 from timmodel.ranks import ranks
 from timmodel.runs import Run, RunInfo
 from timmodel.training.journal import read_journal
@@ -66,3 +68,17 @@ def length_settings(steps: int | None, minutes: float | None) -> dict[str, Any]:
     if not (steps or minutes or 0) > 0:
         raise InputError("--steps and --minutes must be above zero")
     return {"train.steps": steps or 0, "train.minutes": minutes or 0}
+
+
+def chosen_config(
+    kind: type[C],
+    presets: Mapping[str, Any],
+    preset: str | None,
+    steps: int | None,
+    minutes: float | None,
+    settings: Mapping[str, Any] | None,
+) -> C:
+    """The config that a training function's options stand for."""
+    settings = length_settings(steps, minutes) | dict(settings or {})
+    preset = preset or default_preset(pick_device(settings.get("runtime.device")))
+    return resolve_preset(kind, presets, preset, settings)
