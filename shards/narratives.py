@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -14,10 +15,12 @@ from shards.errors import InputError
 from shards.images import encode_png, open_image, size_of
 from shards.labels import LabelSpace
 from shards.sample import Kind, Meta, Record, check_sizes
+from shards.traces import in_pixels
 
 FIRST_STUFF = 91
 """Lower label ids are things, which can be counted."""
 JPEG_QUALITY = 92
+TRACE_COLOUR = (0, 0, 0)
 
 NARRATED, WORDS_ONLY, IMAGE_ONLY = "narrated", "words only", "image only"
 """The values of `op`. A sample has every member even so: empty text, or blank pictures."""
@@ -85,8 +88,10 @@ class Narrative:
         return int.from_bytes(hashlib.sha256(b"\0".join(parts)).digest())
 
     def shown(self, space: LabelSpace | None) -> tuple[str, dict[str, np.ndarray]]:
-        """The words alone: a rater who saw the real image would judge likeness to it."""
-        return " ".join(self.words), {}
+        layout = coco_stuff().paint(self.layout)
+        for point in in_pixels(self.trace, self.size).tolist():
+            cv2.circle(layout, point, 1, TRACE_COLOUR, cv2.FILLED)
+        return " ".join(self.words), {"layout": layout, "photo": self.photo}
 
     def _texts(self) -> dict[str, bytes]:
         names = list(tag_ids())

@@ -17,6 +17,7 @@ from builders.narratives.sources import Line, Sources
 from builders.narratives.streams import signature
 from builders.splits import with_val
 from shards.coco import coco_stuff
+from shards.errors import InputError
 from shards.manifest import About, SplitName
 from shards.settings import fingerprint
 
@@ -53,6 +54,11 @@ class Narratives:
             for line, (words, noisy, labels) in heard.items():
                 corpus.add(words, noisy, labels)
                 scene.noisy[line] = noisy.tobytes()
+        if not corpus and not any(line.released for scene in scenes for line in scene.lines):
+            raise InputError(
+                f"no line of {self._sources.paths[0]} is a narrative of an image that has masks "
+                "under --coco. Use COCO's narratives, with the masks of the same split."
+            )
         hmm = corpus.fit(self._recipe) if corpus else None
         notes = list(self._sources.notes)
         if bare := sum(s.masked and not self._images.has_photo(s.image or 0) for s in scenes):

@@ -63,6 +63,12 @@ def test_neither_workers_nor_compression_change_the_shards(coco, tmp_path):
     assert build(plain, coco)[0].splits == build(packed, coco, workers=2)[0].splits
 
 
+def test_inspect_shows_layout_and_photo(coco, tmp_path):
+    build(write_lines(tmp_path / "a.jsonl", map(recording, range(32))), coco)
+    timdata.inspect(tmp_path / "a.jsonl-out", html=tmp_path / "a.html", workers=1)
+    assert "a dog on grass under sky" in (tmp_path / "a.html").read_text()
+
+
 def test_official_val_is_test(coco, tmp_path):
     records = [
         recording(n, dataset_id=f"mscoco_{'val' if n < 3 else 'train'}2017") for n in range(9)
@@ -104,6 +110,8 @@ def test_released_tags_are_imported_with_or_without_their_image(coco, tmp_path):
 
 
 def test_unusable_inputs_get_one_message(coco, tmp_path):
+    with pytest.raises(InputError, match="no line of"):
+        build(write_lines(tmp_path / "a.jsonl", [recording(99)]), coco)
     folder = release(tmp_path / "tags", ("1_7", "a", "dog"))
     with pytest.raises(InputError, match="has no masks"):
         build(folder, folder)
