@@ -41,7 +41,7 @@ def edited_region(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         lowered = outline + np.array([0, round(SHADOW * height)], np.int32)
         cv2.fillConvexPoly(hulls, cv2.convexHull(np.concatenate([outline, lowered])), (1,))
     involved[before[changed]] = involved[after[changed]] = 1
-    return widened | hulls * involved.take(after)
+    return np.maximum(widened, hulls * involved.take(after))
 
 
 def blend(
