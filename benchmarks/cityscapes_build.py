@@ -18,7 +18,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from builders.cityscapes.files import File, dataset_root, find
+from builders.cityscapes.files import dataset_root, find
+from builders.files import File
 from shards.locate import open_shards
 from shards.parallel import core_count, parallel_map
 

@@ -66,3 +66,18 @@ def held_out(scenes: Iterable[str]) -> set[str]:
     """About 5% of the training scenes, as `val` for a source that has none. No seed affects it."""
     ranked = sorted(set(scenes), key=stable_hash)
     return set(ranked[: round(len(ranked) * VAL_SHARE)])
+
+
+def with_val(
+    units: Mapping[SplitName, list[Unit]], scene_of: Callable[[Unit], str]
+) -> Mapping[SplitName, list[Unit]]:
+    """Move about 5% of the training scenes, each with all its units, unless `val` has some."""
+    if units.get("val"):
+        return units
+    train = units.get("train", [])
+    val = held_out(map(scene_of, train))
+    return {
+        **units,
+        "train": [unit for unit in train if scene_of(unit) not in val],
+        "val": [unit for unit in train if scene_of(unit) in val],
+    }

@@ -55,11 +55,15 @@ def sole_writer(folder: Path) -> Iterator[None]:
         raise InputError(f"--out must be a folder on disk here, not a {folder.parts[0]}// URL")
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder to write to.")
-    folder.mkdir(parents=True, exist_ok=True)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
         held = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise second_writer(folder) from None
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {folder} ({error.strerror}). Choose another folder."
+        ) from None
     with held:
         yield
 

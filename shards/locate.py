@@ -70,6 +70,8 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
 def _expand(pattern: str, secrets: Secrets) -> list[str]:
     if Path(pattern).exists():
         return [pattern]
+    if pattern.startswith("~/"):  # no shell expands it in Python, or in a quoted glob
+        pattern = f"{Path.home()}{pattern[1:]}"
     literal = next((f"{p}/" for p in Path(pattern).parents if p.exists()), "")
     literal = literal if pattern.startswith(literal) else ""
     try:

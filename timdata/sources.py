@@ -28,9 +28,9 @@ def build_cityscapes(
     `recipe` is `default`, `paper` or a TOML file. `settings`, such as `size`, `edits_per_frame`
     and `seed`, override it.
     """
-    from builders.cityscapes import Cityscapes, load_recipe
+    from builders.cityscapes import RECIPES, Cityscapes
 
-    builder = Cityscapes(root, load_recipe(recipe).updated(settings))
+    builder = Cityscapes(root, _recipe(recipe, settings, **RECIPES))
     return run_build(
         builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
     )
@@ -48,14 +48,14 @@ def build_codraw(
     overwrite: bool = False,
     **settings: Any,
 ) -> Manifest:
-    """Split CoDraw's dialogues into single steps, drawn with the clip art in the folder `art`.
+    """Split CoDraw's dialogues into single steps, drawn with the clip art in `art`.
 
     `recipe` is `default`, `augmented` or a TOML file. `settings`, such as `size`,
     `single_pieces` and `moves`, override it.
     """
     from builders.codraw import RECIPES, CoDraw
 
-    builder = CoDraw(Path(root), Path(art) if art else None, _recipe(recipe, settings, **RECIPES))
+    builder = CoDraw(root, art, _recipe(recipe, settings, **RECIPES))
     return run_build(
         builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
     )
@@ -78,7 +78,7 @@ def build_css(
     """
     from builders.css import Css, Recipe
 
-    builder = Css(Path(root), _recipe(recipe, settings, default=Recipe()))
+    builder = Css(root, _recipe(recipe, settings, default=Recipe()))
     return run_build(
         builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
     )
@@ -102,7 +102,7 @@ def build_folder(
     """
     from builders.folder import Folder, Recipe
 
-    builder = Folder(Path(root), _recipe(recipe, settings, default=Recipe()))
+    builder = Folder(root, _recipe(recipe, settings, default=Recipe()))
     return run_build(
         builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
     )
@@ -177,6 +177,6 @@ def build_shapes(
 def _recipe(choice: Path | str, settings: dict[str, Any], **named: R) -> R:
     if isinstance(choice, str) and choice in named:
         return named[choice].updated(settings)
-    if not Path(choice).is_file():
+    if not (file := Path(choice).expanduser()).is_file():
         raise InputError(f"no recipe {choice}. Name a TOML file, or one of: {', '.join(named)}.")
-    return named["default"].updated_from(Path(choice)).updated(settings)
+    return named["default"].updated_from(file).updated(settings)

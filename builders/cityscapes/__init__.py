@@ -6,6 +6,6 @@ and `references`, `places` and `wordings` make the text.
 """
 
 from builders.cityscapes.builder import Cityscapes
-from builders.cityscapes.recipe import Recipe, load_recipe
+from builders.cityscapes.recipe import RECIPES, Recipe
 
-__all__ = ["Cityscapes", "Recipe", "load_recipe"]
+__all__ = ["RECIPES", "Cityscapes", "Recipe"]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from builders.cityscapes.classes import ROAD, Kind
-from builders.cityscapes.files import File
 from builders.cityscapes.recipe import Camera
+from builders.files import File
 from shards.errors import InputError
 from shards.masks import Box
 

@@ -1,12 +1,10 @@
 """Every choice that shapes the edits. Lengths in the picture are shares of its width or area."""
 
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from builders.cityscapes.classes import KINDS
-from shards.errors import InputError
 from shards.settings import Settings, Size
 
 BENCHMARK = "cityscapes-edits-v1"
@@ -139,12 +137,3 @@ class Recipe(Settings):
 
 
 RECIPES = {"default": Recipe(), "paper": Recipe(native=NativeRules(share=0), bystander_share=0)}
-
-
-def load_recipe(name: Path | str = "default") -> Recipe:
-    """A named recipe, or a TOML file of changes to the default one."""
-    if name in RECIPES:
-        return RECIPES[str(name)]
-    if not Path(name).is_file():
-        raise InputError(f"no recipe {name}. Give {', '.join(RECIPES)}, or a TOML file.")
-    return Recipe().updated_from(Path(name))

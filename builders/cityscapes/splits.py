@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from builders.base import VAL_SHARE, held_out, stable_hash
-from builders.cityscapes.files import File
+from builders.files import File
 from shards.manifest import SplitName
 
+OFFICIAL_SPLITS = ("train", "val", "test")
 OFFICIAL_VAL_CITIES = {"frankfurt", "lindau", "munster"}
 OFFICIAL_TEST_CITIES = {"berlin", "bielefeld", "bonn", "leverkusen", "mainz", "munich"}
 
@@ -17,21 +18,26 @@ def city(frame: str) -> str:
 
 def is_official_test(frame: str, file: File) -> bool:
     """Known by name, which saves decoding 1,525 empty maps."""
-    return file.official_split == "test" and city(frame) in OFFICIAL_TEST_CITIES
+    return _official_split(file) == "test" and city(frame) in OFFICIAL_TEST_CITIES
 
 
 def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
     """By folder. In a flat folder the city decides, unless that leaves nothing to train on."""
-    test = {frame for frame, file in files.items() if file.official_split in ("val", "test")}
+    test = {frame for frame, file in files.items() if _official_split(file) in ("val", "test")}
     by_city = {
         frame
         for frame, file in files.items()
-        if not file.official_split and city(frame) in OFFICIAL_VAL_CITIES
+        if not _official_split(file) and city(frame) in OFFICIAL_VAL_CITIES
     }
     if len(test | by_city) < len(files):
         test |= by_city
     val = _validation_frames([frame for frame in files if frame not in test])
     return {f: "test" if f in test else "val" if f in val else "train" for f in files}
+
+
+def _official_split(file: File) -> str | None:
+    """As in `{split}/{city}/{file}` or `{split}/{file}`."""
+    return next((name for name in file.place.parts[-2:-4:-1] if name in OFFICIAL_SPLITS), None)
 
 
 def _validation_frames(frames: list[str]) -> set[str]:

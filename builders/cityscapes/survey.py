@@ -12,11 +12,11 @@ from builders.cityscapes.bank import candidates
 from builders.cityscapes.classes import BICYCLE, IDS_PER_CLASS, OUT_OF_ROI, PERSON
 from builders.cityscapes.cutout import Cutout
 from builders.cityscapes.depth import feet_map, with_foot
-from builders.cityscapes.files import File
 from builders.cityscapes.ground import calibrated_ground, estimated_ground
 from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.scene import Scene
 from builders.cityscapes.things import find_things
+from builders.files import File
 from shards.errors import InputError
 from shards.images import open_image
 

@@ -7,12 +7,13 @@ from random import Random
 
 from pydantic import NonNegativeInt
 
-from builders.base import Map, Plan, Rejection, stable_hash
+from builders.base import Map, Plan, Rejection, stable_hash, with_val
 from builders.codraw import augment
+from builders.codraw.art import art_near
 from builders.codraw.canvas import Canvas, Painter
-from builders.codraw.dialogues import Dialogue, dialogue_files, read_dialogues
+from builders.codraw.dialogues import WHERE, Dialogue, dialogue_files, read_dialogues
 from builders.codraw.steps import Step, StepRules, split_steps
-from builders.splits import with_val
+from builders.files import existing
 from shards.errors import InputError
 from shards.manifest import SPLITS, About, SplitName
 from shards.masks import NO_BOX, bounding_box, difference_mask
@@ -37,12 +38,10 @@ RECIPES = {"default": Recipe(), "augmented": Recipe(mirrored=True, templates_per
 
 
 class CoDraw:
-    def __init__(self, root: Path, art: Path | None, recipe: Recipe) -> None:
+    def __init__(self, root: Path | str, art: Path | str | None, recipe: Recipe) -> None:
+        root = existing(root, WHERE)
         self.recipe, self.files = recipe, dialogue_files(root)
-        beside = [folder / "Pngs" for folder in (root, root.absolute().parent)]
-        self.painter = Painter(
-            art or next(filter(Path.is_dir, beside), beside[root.is_file()]), recipe.size
-        )
+        self.painter = Painter(art or art_near(root), recipe.size)
         inputs = "".join([self.painter.fingerprint, *map(file_sha256, self.files)])
         self.about = About(
             source="codraw",
@@ -55,7 +54,7 @@ class CoDraw:
         )
 
     def plan(self, map: Map) -> Plan[Dialogue]:
-        units: dict[SplitName, list[Dialogue]] = {split: [] for split in SPLITS}
+        units: dict[SplitName, dict[str, Dialogue]] = {split: {} for split in SPLITS}
         for file in self.files:
             for dialogue in read_dialogues(file):
                 if (split := dialogue.name.partition("_")[0]) not in SPLITS:
@@ -63,8 +62,8 @@ class CoDraw:
                         f"{file}: the name {dialogue.name} gives no split. "
                         "It should begin with train_, val_ or test_."
                     )
-                units[split].append(dialogue)
-        ordered = {split: sorted(dialogues) for split, dialogues in units.items()}
+                units[split].setdefault(dialogue.name, dialogue)  # a second copy adds nothing
+        ordered = {split: sorted(named.values()) for split, named in units.items()}
         rates: dict[SplitName, float] = dict.fromkeys(SPLITS, STEPS_PER_DIALOGUE)
         rates["train"] *= 1 + self.recipe.mirrored
         rates["train"] += self.recipe.templates_per_dialogue

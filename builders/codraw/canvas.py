@@ -9,16 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from builders.codraw.pieces import DEPTH_SCALES, HEIGHT, NAMES, SKY, WIDTH, Piece, Scene, art_file
-from shards.errors import InputError
+from builders.codraw.art import BACKGROUND, art_files
+from builders.codraw.pieces import DEPTH_SCALES, HEIGHT, SKY, WIDTH, Piece, Scene, art_file
+from builders.files import File
 from shards.images import open_image, resize
 from shards.masks import Box
-
-BACKGROUND = "background.png"
-FILES = (
-    BACKGROUND,
-    *(art_file(type, subtype) for type, names in enumerate(NAMES) for subtype in range(len(names))),
-)
 
 
 class Canvas(NamedTuple):
@@ -29,17 +24,11 @@ class Canvas(NamedTuple):
 class Painter:
     """Draws at 500x400, and scales to `size`."""
 
-    def __init__(self, art: Path, size: tuple[int, int]) -> None:
-        if missing := [name for name in FILES if not (art / name).is_file()]:
-            raise InputError(
-                f"{art} lacks {len(missing)} of the {len(FILES)} clip-art files, such as "
-                f"{missing[0]}. Point --art at the Pngs folder of Microsoft's Abstract Scenes v1.1."
-            )
-        self.size = size
-        self._files = {name: (art / name).read_bytes() for name in FILES}
+    def __init__(self, art: Path | str, size: tuple[int, int]) -> None:
+        self.size, self._art = size, art_files(art)
+        self._files = {name: file.read() for name, file in self._art.items()}
         self.fingerprint = hashlib.sha256(b"".join(self._files.values())).hexdigest()
-        self._art = art
-        background = open_image(self._files[BACKGROUND], art / BACKGROUND)
+        background = open_image(self._files[BACKGROUND], self._art[BACKGROUND])
         self._background = background.convert("RGB").resize((WIDTH, HEIGHT))
         self.blank = Canvas((), resize(np.asarray(self._background), size))
 
@@ -77,12 +66,12 @@ class Painter:
 
     def _placed(self, piece: Piece) -> tuple[Image.Image, int, int]:
         name = art_file(piece.type, piece.subtype)
-        sprite = _sprite(self._files[name], self._art / name, piece.depth, piece.flipped)
+        sprite = _sprite(self._files[name], self._art[name], piece.depth, piece.flipped)
         return sprite, int(piece.x) - sprite.width // 2, int(piece.y) - sprite.height // 2
 
 
 @cache
-def _sprite(file: bytes, origin: Path, depth: int, flipped: bool) -> Image.Image:
+def _sprite(file: bytes, origin: File, depth: int, flipped: bool) -> Image.Image:
     image = open_image(file, origin).convert("RGBA")
     width, height = (max(1, int(side * DEPTH_SCALES[depth])) for side in image.size)
     image = image.resize((width, height), Image.Resampling.BILINEAR)

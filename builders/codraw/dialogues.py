@@ -37,8 +37,10 @@ class Dialogue(NamedTuple):
 
 def dialogue_files(root: Path) -> list[Path]:
     if root.is_file():
+        if root.suffix.lower() == ".zip":
+            raise InputError(f"{root} is a zip. Unpack it, and name the JSON file or its folder.")
         return [root]
-    if whole := _json_files(root, "[Cc]o[Dd]raw*"):
+    if whole := _json_files(root, "[Cc]o[Dd]raw*") or _json_files(root, "**/CoDraw_1_0"):
         return whole[:1]
     each = [
         file for split in ("train", "val", "test") for file in _json_files(root, f"**/{split}_*")

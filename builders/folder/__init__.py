@@ -1,11 +1,14 @@
 """A user's own triples: a table of paths, a Hugging Face dataset, or the TIM-GAN layout."""
 
+from collections.abc import Iterator, Mapping
+from itertools import combinations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from builders.base import Map, Plan, Rejection
+from builders.base import Map, Plan, Rejection, with_val
+from builders.files import existing
 from builders.folder.exported import Exported
-from builders.folder.layouts import read_rows
+from builders.folder.layouts import read_rows, unwrapped
 from builders.folder.pictures import fitted, glance, read_mask, read_pixels
 from builders.folder.rows import (
     PICTURES,
@@ -16,7 +19,6 @@ from builders.folder.rows import (
     PictureFile,
     Row,
 )
-from builders.splits import with_val
 from shards.errors import InputError
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
@@ -49,8 +51,9 @@ class Triple(NamedTuple):
 
 
 class Folder:
-    def __init__(self, root: Path, recipe: Recipe) -> None:
-        self.exported = exported = Exported.found_in(root if root.is_dir() else root.parent)
+    def __init__(self, root: Path | str, recipe: Recipe) -> None:
+        root = existing(root, "Name a table, or the folder that holds it.")
+        self.exported = exported = Exported.around(unwrapped(root))
         if exported and not exported.finished:
             raise InputError(f"the export in {root} is unfinished. Run `timdata export` again.")
         self.recipe = recipe = recipe.updated(
@@ -63,6 +66,8 @@ class Folder:
         for row in read_rows(root, recipe.columns, recipe.encoding):
             split, unit = ("train", row) if isinstance(row, Rejection) else self._surveyed(row)
             self._units[split].append(unit)
+        if not any(self._units.values()):
+            raise InputError(f"{root} lists no triples. Add a row for each, under the header.")
         self.about = About(
             source="folder",
             credit=exported.credit if exported else "The user's own triples",
@@ -81,7 +86,8 @@ class Folder:
         rejections = [unit for unit in units["train"] if isinstance(unit, Rejection)]
         triples = {s: [u for u in units[s] if isinstance(u, Triple)] for s in SPLITS}
         dealt = with_val(triples, lambda triple: triple.group)
-        return Plan({**dealt, "train": [*dealt["train"], *rejections]}, self.make)
+        notes = list(_leaks(dealt))
+        return Plan({**dealt, "train": [*dealt["train"], *rejections]}, self.make, notes=notes)
 
     def make(self, split: SplitName, triple: Triple | Rejection) -> list[Sample | Rejection]:
         if isinstance(triple, Rejection):
@@ -136,6 +142,17 @@ class Folder:
             if role in row.cells
         }
         return Meta.model_validate({"scene": name} | words)
+
+
+def _leaks(splits: Mapping[SplitName, list[Triple]]) -> Iterator[str]:
+    """The user's own splits are kept as they are, so a scene in two of them can only be named."""
+    for one, other in combinations(SPLITS, 2):
+        groups = {triple.group for triple in splits[one]}
+        if shared := [triple for triple in splits[other] if triple.group in groups]:
+            yield (
+                f"{len(shared):,} of {other}'s rows have a scene or source image that {one} has "
+                f"too, which flatters scores. The first: {shared[0].place}."
+            )
 
 
 def _scaled(meta: Meta, shape: tuple[int, ...], old_shape: tuple[int, ...]) -> Meta:

@@ -9,6 +9,7 @@ from shards.labels import LabelSpace
 from shards.settings import Settings, read_versioned
 
 SIDECAR = "timdata.json"
+PARQUET_FOLDER = "data"
 VERSION = 1
 
 Format = Literal["parquet", "folders", "tim-gan"]
@@ -27,6 +28,13 @@ class Exported(Settings):
     label_space: LabelSpace | None
     aligned: bool
     mirrorable: bool
+
+    @classmethod
+    def around(cls, root: Path) -> Self | None:
+        """The export that `root` is, or is a table or the Parquet folder of."""
+        folder = root.absolute() if root.is_dir() else root.absolute().parent
+        above = cls.found_in(folder.parent) if folder.name == PARQUET_FOLDER else None
+        return above if above and above.format == "parquet" else cls.found_in(folder)
 
     @classmethod
     def found_in(cls, folder: Path) -> Self | None:

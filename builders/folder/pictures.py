@@ -39,8 +39,7 @@ def glance(picture: Picture) -> Glance:
 
 
 def read_pixels(picture: Picture, space: LabelSpace | None) -> np.ndarray:
-    with picture.open() as file:
-        image = open_image(file.read(), picture)
+    image = _decoded(picture)
     if not space:
         return as_rgb(image)
     if image.mode not in ("P", "L"):
@@ -50,7 +49,23 @@ def read_pixels(picture: Picture, space: LabelSpace | None) -> np.ndarray:
 
 
 def read_mask(picture: Picture) -> np.ndarray:
-    return cv2.cvtColor(read_pixels(picture, None), cv2.COLOR_RGB2GRAY)
+    """255 where the edit is, which a file may mark with 1, a colour, or paint on a clear layer."""
+    image = _decoded(picture)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    grey = cv2.cvtColor(as_rgb(image), cv2.COLOR_RGB2GRAY)
+    if image.format == "JPEG":  # which rings round every edge
+        return np.where(grey > 127, 255, 0).astype(np.uint8)
+    soft = ((grey > 0) & (grey < grey.max())).any()
+    return grey if soft else np.where(grey, 255, 0).astype(np.uint8)
+
+
+def _decoded(picture: Picture) -> Image.Image:
+    with picture.open() as file:
+        image = open_image(file.read(), picture)
+    if image.mode == "F":
+        raise InputError(f"{picture} holds floats, whose range is unknown. Save it as 8-bit.")
+    return image
 
 
 def fitted(images: list[np.ndarray], size: tuple[int, int] | None) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """A row: one triple as a user's table lists it, whatever the table's format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
@@ -9,11 +9,13 @@ from shards.errors import InputError
 from shards.manifest import SplitName
 from shards.settings import Settings
 
-USUAL_NAMES = {
-    "source": ("source", "input_image", "source_image", "source_img", "original_image", "before"),
+USUAL_NAMES: dict[str, Sequence[str]] = {
+    "source": ("source_image", "source_img", "input_image", "original_image", "source", "before"),
     "instruction": ("instruction", "edit_prompt", "text", "prompt"),
-    "target": ("target", "edited_image", "target_image", "target_img", "after"),
+    "target": ("target_image", "target_img", "edited_image", "target", "after"),
 }
+"""The surest first: beside `input_image`, a `source` says where the row came from."""
+PATH_ENDINGS = ("_file_name", "_path", "")
 OPTIONAL = ("mask", "split", "scene", "op", "object", "origin", "source_box", "target_box", "extra")
 PICTURES = ("source", "target", "mask")
 SPLIT_NAMES: dict[str, SplitName] = {
@@ -75,9 +77,10 @@ class Columns(Settings):
     def find(self, header: Iterable[str]) -> dict[str, str]:
         """The column for each role that has one. Case and spacing do not matter."""
         present = {_plain(name): name for name in header}
-        choices: dict[str, tuple[str, ...]] = {role: (role,) for role in OPTIONAL}
-        for role, usual in USUAL_NAMES.items():
-            choices[role] = (_plain(given),) if (given := getattr(self, role)) else usual
+        choices: dict[str, Sequence[str]] = {role: (role,) for role in OPTIONAL} | USUAL_NAMES
+        for role in PICTURES:
+            choices[role] = [name + ending for name in choices[role] for ending in PATH_ENDINGS]
+        choices |= {role: [_plain(given)] for role, given in self if given}
         return {
             role: present[name]
             for role, names in choices.items()

@@ -13,7 +13,7 @@ TEXTS = "_text.npy"
 FOLDERS = {"source": "_A", "target": "_B", "mask": "_mask"}
 META = "_meta.json"
 """With the masks, our export's addition to the layout. The released code passes over both."""
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tiff")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 
 
 def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
@@ -22,7 +22,7 @@ def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
     if not isinstance(texts, list):
         raise InputError(f"{file} should hold a list of instructions")
     metas = _metas(file.with_name(split + META))
-    rows: dict[int, dict[str, object]] = {}
+    rows: list[dict[str, object]] = [{} for _ in texts]
     for role, suffix in FOLDERS.items():
         folder = file.with_name(split + suffix)
         if role != "mask" and not folder.is_dir():
@@ -32,11 +32,11 @@ def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
                 continue
             if (number := _text_number(image)) not in range(len(texts)):
                 yield Rejection("no text for image", f"{image} has no number below {len(texts)}")
-            elif role in rows.setdefault(number, {}):
+            elif role in rows[number]:
                 yield Rejection("second image for one text", str(image))
             else:
                 rows[number][role] = PictureFile(image, f"{folder.name}/{image.name}")
-    for number, pictures in sorted(rows.items()):
+    for number, pictures in enumerate(rows):
         text = text.decode(errors="replace") if isinstance(text := texts[number], bytes) else text
         cells = metas.get(number, {}) | pictures | {"instruction": text, "split": split}
         yield Row(f"{file.name}, text {number}", cells)

@@ -8,14 +8,13 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from builders.base import Map, Plan, stable_hash
+from builders.base import Map, Plan, stable_hash, with_val
 from builders.narratives.hmm import Corpus
 from builders.narratives.images import Images
 from builders.narratives.recipe import RECIPES, Recipe
 from builders.narratives.scenes import Scene, listen, make
 from builders.narratives.sources import Line, Sources
 from builders.narratives.streams import signature
-from builders.splits import with_val
 from shards.coco import coco_stuff
 from shards.errors import InputError
 from shards.manifest import About, SplitName

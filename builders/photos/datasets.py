@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from builders.cityscapes.files import File, find, find_beside
+from builders.base import with_val
+from builders.cityscapes.files import find, find_beside
 from builders.cityscapes.splits import assign_splits, is_official_test
-from builders.splits import with_val
+from builders.files import File
 from shards.coco import coco_stuff, from_official
 from shards.errors import InputError
 from shards.labels import LabelSpace, cityscapes, class_ids

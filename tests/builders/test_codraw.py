@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from PIL import Image
 
 import timdata
 from builders.base import Rejection
-from builders.codraw import talk
-from builders.codraw.canvas import BACKGROUND, FILES, Painter
+from builders.codraw import CoDraw, Recipe, talk
+from builders.codraw.art import BACKGROUND, FILES
+from builders.codraw.canvas import Painter
 from builders.codraw.dialogues import Round
 from builders.codraw.pieces import Piece, art_file, parse_scene
 from builders.codraw.steps import StepRules, split_steps
@@ -160,6 +162,28 @@ def test_each_form_of_the_file_gives_the_same_shards(art, dialogues, tmp_path, c
     for root in ("c.json.gz", "each"):
         built = timdata.build_codraw(tmp_path / root, tmp_path / f"{root}-out", art=art, workers=1)
         assert built.splits == expected
+
+
+def test_the_downloads_are_found_as_they_arrive(art, dialogues, tmp_path):
+    (file := tmp_path / "in/CoDraw/dataset/CoDraw_1_0.json").parent.mkdir(parents=True)
+    file.write_text(json.dumps({"data": dialogues}))
+    shutil.copytree(art, wrapped := tmp_path / "unpacked/AbstractScenes_v1.1/Pngs")
+    archive = shutil.make_archive(tmp_path / "in/AbstractScenes_v1.1", "zip", tmp_path / "unpacked")
+    ways = (file, art), (file, wrapped.parent), (file, archive), (tmp_path / "in", None)
+    assert len({CoDraw(root, given, Recipe()).about.inputs for root, given in ways}) == 1
+    (wrapped / "s_3s.png").unlink()
+    with pytest.raises(timdata.InputError, match=r"lacks 1 of the 127 .* s_3s\.png"):
+        CoDraw(file, wrapped, Recipe())
+    with pytest.raises(timdata.InputError, match="Unpack it"):
+        CoDraw(archive, art, Recipe())
+
+
+def test_a_second_copy_of_a_dialogue_is_not_built(art, dialogues, tmp_path):
+    for folder in (tmp_path / "in", tmp_path / "in/backup"):
+        folder.mkdir()
+        (folder / "train_00001.json").write_text(json.dumps(dialogues["train_00001"]))
+    built = timdata.build_codraw(tmp_path / "in", tmp_path / "out", art=art, workers=1)
+    assert built.splits["train"].samples == 2
 
 
 def test_only_train_is_augmented(art, dialogues, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import timdata
+from builders.css import Css, Recipe
 from builders.npy import load_npy
 
 INDEX = "css_toy_dataset_novel2_small.dup.npy"
@@ -91,8 +92,25 @@ def test_a_partial_download_is_refused(tmp_path):
     (write_css(tmp_path / "in") / "images/css_test_000007.png").unlink()
     with pytest.raises(timdata.InputError, match=r"lacks 1 of 80 images, such as css_test_000007"):
         timdata.build_css(tmp_path / "in", tmp_path / "out")
-    with pytest.raises(timdata.InputError, match="no css_toy_dataset"):
-        timdata.build_css(tmp_path / "nowhere", tmp_path / "out")
+    for root, message in ("nowhere.zip", "does not exist"), ("in/images", "no css_toy_dataset"):
+        with pytest.raises(timdata.InputError, match=message):
+            timdata.build_css(tmp_path / root, tmp_path / "out")
+
+
+def test_a_mended_image_does_not_pass_for_the_earlier_build(tmp_path):
+    whole = (image := write_css(tmp_path / "in") / "images/css_test_000007.png").read_bytes()
+    image.write_bytes(whole[:60])
+    assert timdata.build_css(tmp_path / "in", tmp_path / "out", workers=1).rejections
+    image.write_bytes(whole)
+    with pytest.raises(timdata.InputError, match="--overwrite"):
+        timdata.build_css(tmp_path / "in", tmp_path / "out", workers=1)
+
+
+def test_the_index_itself_or_the_folder_that_holds_the_zip_will_do(tmp_path):
+    root = write_css(tmp_path / "in")
+    shutil.make_archive(tmp_path / "downloads/CSSDataset", "zip", root)
+    first, second = (Css(place, Recipe()) for place in (root / INDEX, tmp_path / "downloads"))
+    assert first.plan(None).units == second.plan(None).units
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4])

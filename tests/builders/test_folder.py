@@ -49,6 +49,7 @@ def assert_is_the_triple(split):
         f"sep=;\nSource;Instruction;Target;;\nimg\\a.v1.png;{TEXT};img\\b.png;;\n;;;;\n",
         f"My edits\n\nInput Image\tedit_prompt\tedited-image\nimg/a.v1.png \t{TEXT}\timg/b.png",
         f'id, target, source, text\n1, img/b.png, img/a.v1.png, "{TEXT}"\n\n',
+        f"source;input_image_file_name;prompt;Target path\nweb;img/a.v1.png;{TEXT};img/b.png",
     ],
 )
 def test_tables_as_spreadsheets_save_them(root, table):
@@ -94,6 +95,7 @@ def test_bad_rows_are_counted_and_named(root, command):
     [
         ("source,words,target\n", "no instruction column.*'words'.*--instruction-column"),
         ("", "no source column"),
+        (HEADER, "lists no triples"),
         (f'{HEADER}a,"open,b\nc,d,e\n', "line 2: a quotation mark is not closed"),
         ("source,text,text,target\n", "two columns named 'text'"),
         (f"{HEADER}gone.png,x,gone.png", "no samples.*gone.png"),
@@ -123,6 +125,58 @@ def test_pictures_as_people_have_them(root):
     assert (second.target.shape, built.manifest.size) == ((16, 24, 3), None)
     assert built.manifest.rejections == {"malformed row": 1}
     assert {sample.source.shape for sample in build(root, size="6x4").split("train")} == {(4, 6, 3)}
+
+
+def painted(mode, colour, background=0):
+    image = Image.new(mode, (12, 8), background)
+    image.paste(colour, (2, 2, 7, 5))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("name", "image"),
+    [
+        ("ones.png", painted("L", 1)),
+        ("red.png", painted("RGB", RED)),
+        ("layer.png", painted("RGBA", "white")),
+        ("ringing.jpg", painted("L", 255)),
+    ],
+)
+def test_masks_as_people_draw_them(root, name, image):
+    image.save(root / name)
+    built = build(root, f"source,text,target,mask\nimg/b.png,x,img/b.png,{name}")
+    assert np.array_equal(built.split("train")[0].mask, painted("L", 255))
+
+
+def test_a_float_picture_is_refused_and_not_read_as_black(root):
+    Image.new("F", (12, 8), 0.5).save(root / "f.tiff")
+    assert "f.tiff holds floats" in build(root, CLEAN + "f.tiff,x,img/b.png").manifest.rejected[0]
+
+
+def test_wrapping_folders_are_looked_through(root, tmp_path):
+    (root / "t.csv").write_text(CLEAN, "utf-8")
+    (tmp_path / "unpacked/__MACOSX").mkdir(parents=True)
+    root.rename(tmp_path / "unpacked/my edits")
+    assert_is_the_triple(build(tmp_path / "unpacked").split("train"))
+
+
+@pytest.mark.parametrize("name", ["{}.csv", "edits_{}.csv", "{}/metadata.csv"])
+def test_a_table_for_each_split_and_a_leak_between_them_is_named(root, name):
+    for split in ("train", "test"):
+        (table := root / name.format(split)).parent.mkdir(exist_ok=True)
+        table.write_text(CLEAN.replace("img/", f"{root}/img/"), "utf-8")
+    built = build(root)
+    assert_is_the_triple(built.split("train"))
+    assert_is_the_triple(built.split("test"))
+    (note,) = built.manifest.notes
+    assert note.startswith("1 of test's rows") and note.endswith(".csv, line 2.")
+
+
+@pytest.mark.parametrize(("name", "cure"), [("t.xlsx", "Save it as CSV"), ("t.zip", "Unpack it")])
+def test_a_workbook_or_an_archive_gets_its_cure(root, name, cure):
+    (root / name).write_bytes(b"PK")
+    with pytest.raises(timdata.InputError, match=cure):
+        build(root / name)
 
 
 def test_val_is_held_out_by_source_image(root):
@@ -158,7 +212,12 @@ def test_the_tim_gan_layout_finds_text_by_file_name(root, name):
         (root / folder).mkdir()
         Image.new("RGB", (12, 8), colour).save(root / folder / name)
     Image.new("RGB", (12, 8)).save(root / "test_A/0.png")
-    np.save(root / "test_text.npy", np.array([b"its target is lost", TEXT.encode()]))
+    np.save(
+        root / "test_text.npy", np.array([b"its target is lost", TEXT.encode(), b"both are lost"])
+    )
     built = build(root)
     assert_is_the_triple(built.split("test"))
-    assert built.manifest.rejected == ("no target: test_text.npy, text 0",)
+    assert built.manifest.rejected == (
+        "no target: test_text.npy, text 0",
+        "no source: test_text.npy, text 2",
+    )

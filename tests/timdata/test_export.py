@@ -41,6 +41,29 @@ def test_export_then_import_gives_the_same_shards(request, source, format, tmp_p
     assert again.recipe["aligned"] == original.manifest.recipe["aligned"]
 
 
+@pytest.mark.parametrize("root", ["", "export/data", "export/data/train-0000000.parquet"])
+def test_labels_stay_labels_wherever_in_an_export_one_points(labels, root, tmp_path):
+    timdata.export(labels, tmp_path / "in/export", workers=1)
+    again = timdata.build_folder(tmp_path / "in" / root, tmp_path / "again", workers=1)
+    assert again.splits == timdata.open_shards(labels).manifest.splits
+
+
+def test_a_tilde_is_the_home_folder(labels, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    timdata.export(labels, "~/export", "folders", workers=1)
+    timdata.build_folder("~/export", "~/again", workers=1)
+    timdata.inspect("~/again", sheet="~/sheet.png", html="~/page.html", workers=1)
+    timdata.sample_data("~/streets", frames=1, size="64x32", workers=1)
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_an_out_that_cannot_be_made_is_named(labels, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(timdata.InputError, match=r"cannot write to .*file/out .*Choose another"):
+        timdata.export(labels, tmp_path / "file/out")
+
+
 def test_stock_datasets_reads_the_parquet(shapes, tmp_path, command, monkeypatch):
     import datasets
 

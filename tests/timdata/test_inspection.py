@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 from tests.toy import Toy, toy_files, toy_sample, write_tar
 from timdata import InputError, inspect, open_shards, run_build
 from timdata.inspection import survey, terminal
+from timdata.inspection.gallery import contact_sheet
 
 HOSTILE = '</script><img src=x onerror="window.ran=1">"[bold]{{ 7*7 }}\x1b[2J'
 
@@ -81,6 +83,12 @@ def test_foreign_shards_with_the_fewest_members(tmp_path, capsys):
     assert report.splits["train"].mask_percent.median == 6.25
     assert "not recorded" in capsys.readouterr().out
     assert (tmp_path / "a.html").read_text().count("<article") == 6
+
+
+def test_a_long_instruction_leaves_the_key_on_the_sheet():
+    wordy = replace(toy_sample(rgb=True), instruction="and so on " * 200)
+    first, second = (contact_sheet([replace(wordy, key=key)], None) for key in "ab")
+    assert not np.array_equal(first, second)
 
 
 def test_mixed_sizes(tmp_path):

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 from builders.base import Plan, Rejection
-from builders.codraw.canvas import FILES
+from builders.codraw.art import FILES
 from shards.images import encode_png, open_image
 from shards.order import batch_order
 from tests.processes import Process

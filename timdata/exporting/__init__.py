@@ -28,7 +28,7 @@ def export(
     """Write `shards` to `out` as `parquet`, `folders` or `tim-gan`. Returns the splits' sizes."""
     if format not in WRITERS:
         raise InputError(f"there is no format {format!r}. Choose from {', '.join(WRITERS)}.")
-    data, out = open_shards(shards), Path(out)
+    data, out = open_shards(shards), Path(out).expanduser()
     about = _about(data, format)
     if format == "tim-gan" and "Clevr" in str(out):
         log("warning: the released loader misreads any path that holds 'Clevr'. Rename the folder.")

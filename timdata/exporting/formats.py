@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from builders.folder import tim_gan
-from builders.folder.exported import Exported, Format
+from builders.folder.exported import PARQUET_FOLDER, Exported, Format
 from shards.card import CARD
 from shards.files import atomic, write_atomically
 from shards.images import encode_png
@@ -110,7 +110,7 @@ def _write_parquet(batch: Batch) -> list[Entry]:
     ]
     table = pa.Table.from_pylist(rows, features.arrow_schema)
     with (
-        atomic(batch.out / f"data/{batch.split}-{batch.shard:07}.parquet") as partial,
+        atomic(batch.out / f"{PARQUET_FOLDER}/{batch.split}-{batch.shard:07}.parquet") as partial,
         partial.open("wb") as file,
         ParquetWriter(features=features, stream=file, use_content_defined_chunking=False) as writer,
     ):
@@ -120,7 +120,9 @@ def _write_parquet(batch: Batch) -> list[Entry]:
 
 
 def _finish_parquet(out: Path, _: Mapping[str, Sequence[Entry]], about: Exported) -> None:
-    files = "".join(f"  - split: {s}\n    path: data/{s}-*.parquet\n" for s in about.samples)
+    files = "".join(
+        f"  - split: {s}\n    path: {PARQUET_FOLDER}/{s}-*.parquet\n" for s in about.samples
+    )
     write_atomically(
         out / CARD,
         f"---\nconfigs:\n- config_name: default\n  data_files:\n{files}---\n\n"
@@ -130,7 +132,9 @@ def _finish_parquet(out: Path, _: Mapping[str, Sequence[Entry]], about: Exported
 
 
 WRITERS: dict[Format, Writer] = {
-    "parquet": Writer(_write_parquet, _finish_parquet, (f"data/{{split}}-{NUMBER}.parquet", CARD)),
+    "parquet": Writer(
+        _write_parquet, _finish_parquet, (f"{PARQUET_FOLDER}/{{split}}-{NUMBER}.parquet", CARD)
+    ),
     "folders": Writer(
         _write_folders,
         _finish_folders,

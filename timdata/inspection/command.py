@@ -64,9 +64,11 @@ def inspect(
         from timdata.inspection.page import page
 
         text = page(key or data.name, cards, report if isinstance(report, Report) else None)
-        write_atomically(Path(html), text.encode(errors="replace"))
+        write_atomically(Path(html).expanduser(), text.encode(errors="replace"))
     if sheet:
-        write_atomically(Path(sheet), encode_png(gallery.contact_sheet(samples, space)))
+        write_atomically(
+            Path(sheet).expanduser(), encode_png(gallery.contact_sheet(samples, space))
+        )
     return report
 
 

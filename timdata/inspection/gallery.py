@@ -80,7 +80,7 @@ def card(item: Item, split: str, space: LabelSpace | None) -> Card:
 
 def contact_sheet(items: Iterable[Item], space: LabelSpace | None) -> np.ndarray:
     shown = [(item.key, *views(item, space)) for item in items]
-    rows = [(f"{caption}  [{key}]", list(pictures.values())) for key, caption, pictures in shown]
+    rows = [(f"[{key}]  {caption}", list(pictures.values())) for key, caption, pictures in shown]
     widest = max(images[0].shape[1] * len(images) for _, images in rows)
     return captioned_grid(rows, list(shown[0][2]), across=max(1, SHEET_PIXELS_ACROSS // widest))
 

@@ -66,7 +66,7 @@ def sample_data(
 
     A frame depends on the seed and its number alone. Running again writes what is missing.
     """
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     options = Options.checked({"frames": frames, "size": size, "seed": seed})
     with sole_writer(folder):
         _claim(folder, options, overwrite)

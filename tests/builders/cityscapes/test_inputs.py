@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import timdata
-from builders.cityscapes import Cityscapes, Recipe, load_recipe
-from builders.cityscapes.files import File
+from builders.cityscapes import Cityscapes, Recipe
 from builders.cityscapes.splits import assign_splits
+from builders.files import File
 from shards.errors import InputError
 
 
@@ -141,13 +141,27 @@ def test_missing_data_says_where_to_get_some(tmp_path, command, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_recipe_file_changes_the_default_and_is_checked(tmp_path):
+def test_a_recipe_file_changes_the_default_and_is_checked(few, tmp_path, build):
     (file := tmp_path / "mine.toml").write_text("pull_ratio = 2\n[kind_weights]\ncar = 0\n")
-    recipe = load_recipe(file)
-    assert (recipe.pull_ratio, recipe.kind_weights["car"], recipe.benchmark) == (2, 0, None)
-    assert recipe.kind_weights["bus"] == Recipe().kind_weights["bus"]
+    manifest, _ = build(few, recipe=file)
+    assert (manifest.recipe["pull_ratio"], manifest.benchmark) == (2, None)
+    assert manifest.recipe["kind_weights"] == Recipe().kind_weights | {"car": 0}
     file.write_text("[kind_weights]\ntank = 1\n")
     with pytest.raises(InputError, match=r"mine\.toml.*tank"):
-        load_recipe(file)
+        build(few, recipe=file)
     with pytest.raises(InputError, match="default, paper"):
-        load_recipe("papr")
+        build(few, recipe="papr")
+
+
+def test_a_renamed_zip_is_found_among_other_downloads(few, tmp_path):
+    archive = zipped(few, tmp_path)
+    archive.rename(archive.with_name("cityscapes labels (1).zip"))
+    archive.with_name("a cut download.zip").write_bytes(b"PK")
+    assert Cityscapes(archive.parent, Recipe()).about == Cityscapes(few, Recipe()).about
+
+
+def test_one_map_is_enough_and_a_dead_link_is_named(few, build):
+    assert build(first_map(few))[0].splits["train"].samples == 7
+    (few / "a_0_0_gtFine_instanceIds.png").symlink_to("gone")
+    with pytest.raises(InputError, match=r"a_0_0_gtFine_instanceIds\.png links to a file"):
+        build(few)

@@ -1,0 +1,112 @@
+"""Find a download's files wherever people point: at a folder, a zip, or a folder of zips."""
+
+import os
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path, PurePath, PurePosixPath
+
+from shards.archives import read_member
+from shards.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file on disk, or the `member` of a zip."""
+
+    path: Path
+    member: str
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.member} in {self.path}" if self.member else str(self.path)
+
+    @property
+    def place(self) -> PurePath:
+        """Its whole path, on disk or within the zip."""
+        return PurePosixPath(self.member) if self.member else self.path.absolute()
+
+    def read(self) -> bytes:
+        if not self.member:
+            return self.path.read_bytes()
+        return read_member(_archive(self.path), self.member, self)
+
+    def beside(self, pattern: str) -> dict[str, "File"]:
+        """By name, the files that match a path from this one's folder, such as `images/*.png`."""
+        if not self.member:
+            paths = self.path.parent.glob(pattern)
+            return {path.name: _on_disk(path) for path in paths if _matches(path.name, "*")}
+        wanted = self.place.parent / pattern
+        files = _members(self.path, wanted.name)
+        return {file.place.name: file for file in files if file.place.parent == wanted.parent}
+
+
+def existing(root: Path | str, advice: str) -> Path:
+    if not (path := Path(root).expanduser()).exists():
+        raise InputError(f"{path} does not exist. {advice}")
+    return path
+
+
+def find_files(root: Path, pattern: str, usual_zips: str) -> list[File]:
+    """The files in `root`, at any depth, whose names match `pattern` and are not hidden.
+
+    Where none is unpacked, they come from the zips that match `usual_zips`, or else from any
+    other. Only the former must be whole, since a folder of downloads may hold anything.
+    """
+    if not root.is_dir():
+        return [_on_disk(root)] if _matches(root.name, pattern) else _members(root, pattern)
+    paths = list(_walk(root))
+    if unpacked := [_on_disk(path) for path in paths if _matches(path.name, pattern)]:
+        return unpacked
+    usual = [path for path in paths if _matches(path.name, usual_zips)]
+    others = (path for path in paths if _matches(path.name, "*.zip") and zipfile.is_zipfile(path))
+    return [file for archive in usual or others for file in _members(archive, pattern)]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return not name.startswith(".") and fnmatchcase(name, pattern)
+
+
+def _on_disk(path: Path) -> File:
+    try:
+        return File(path, "", path.stat().st_size)
+    except FileNotFoundError:
+        raise InputError(f"{path} links to a file that is gone. Mend or remove the link.") from None
+
+
+def _members(archive: Path, pattern: str) -> list[File]:
+    return [
+        File(archive, member.filename, member.file_size)
+        for member in _archive(archive).infolist()
+        if _matches(member.filename.rpartition("/")[2], pattern)
+    ]
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    """Follows links, since datasets are often linked into place, but never in a circle."""
+    seen = set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(folder, name) for name in sorted(names))
+
+
+def _archive(path: Path) -> zipfile.ZipFile:
+    """One handle for each process, because forked workers would share a file position."""
+    try:
+        return _opened(path.absolute(), path.stat().st_mtime_ns, os.getpid())
+    except zipfile.BadZipFile:
+        raise InputError(
+            f"{path} is not a folder or a whole zip file. Unpack any other kind of archive. "
+            "If its download was cut short, download it again."
+        ) from None
+
+
+@lru_cache(maxsize=8)
+def _opened(path: Path, modified: int, process: int) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path)
