@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Literal
+from functools import update_wrapper
+from inspect import Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -26,20 +28,43 @@ Address = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another build in OUT.")]
 
 
-def summarise(build: Callable[[], "Manifest"], out: str | None) -> None:
-    """Run a build, and print what it made."""
+Build = Callable[..., "Manifest"]
+
+
+def build_command(build: Build) -> Callable[..., None]:
+    """Give a source's command the options of every build, as its `**run`, and the summary."""
+
+    def command(
+        *,
+        out: Out = None,
+        size: Size = None,
+        workers: Workers = None,
+        engine: Engine = "local",
+        address: Address = None,
+        overwrite: Overwrite = False,
+        **own: Any,
+    ) -> None:
+        run = {"workers": workers, "engine": engine, "address": address, "overwrite": overwrite}
+        started = time.monotonic()
+        manifest = build(out=out, size=size, **run, **own)
+        _summarise(manifest, out, time.monotonic() - started)
+
+    signatures = signature(build), signature(command)
+    options = [p for s in signatures for p in s.parameters.values() if p.kind != p.VAR_KEYWORD]
+    update_wrapper(command, build)
+    command.__signature__ = Signature(options)  # type: ignore[attr-defined]
+    command.__annotations__ = {option.name: option.annotation for option in options}
+    return command
+
+
+def _summarise(manifest: "Manifest", out: str | None, seconds: float) -> None:
     from timdata.folders import output_folder
     from timdata.runner import default_out
 
-    started = time.monotonic()
-    manifest = build()
     samples = sum(split.samples for split in manifest.splits.values())
     mebibytes = sum(shard.bytes for shard in manifest.shards) / 2**20
     folder = output_folder(out or default_out(manifest.source))
-    print(
-        f"{samples:,} samples ({mebibytes:,.1f} MiB) in {folder}, "
-        f"after {time.monotonic() - started:.1f} s"
-    )
+    print(f"{samples:,} samples ({mebibytes:,.1f} MiB) in {folder}, after {seconds:.1f} s")
     for name, split in manifest.splits.items():
         ops = ", ".join(f"{op} {count:,}" for op, count in split.ops.items() if op)
         print(f"  {name:<5} {split.samples:>9,}  {ops}".rstrip())

@@ -1,23 +1,16 @@
 """The commands of `timdata build`, one for each source."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import timdata
 from shards.console import new_app
-from timdata.cli.build import (
-    Address,
-    Engine,
-    Out,
-    Overwrite,
-    Recipe,
-    Seed,
-    Size,
-    Workers,
-    summarise,
-)
+from timdata.cli.build import Recipe, Seed, build_command
+
+if TYPE_CHECKING:
+    from shards.manifest import Manifest
 
 app = new_app("Turn a source dataset into WebDataset shards.")
 
@@ -25,117 +18,72 @@ Column = Annotated[str | None, typer.Option(metavar="NAME", help="If it has an u
 
 
 @app.command()
+@build_command
 def cityscapes(
     root: Annotated[
         Path | None,
         typer.Argument(help="gtFine as a zip or folder.", show_default="$CITYSCAPES_DATASET"),
     ] = None,
-    out: Out = None,
-    size: Size = None,
     edits_per_frame: Annotated[int | None, typer.Option(help="Quota for the train split.")] = None,
     seed: Seed = None,
     recipe: Annotated[str, typer.Option(help="default, paper, or a TOML file.")] = "default",
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Add, remove, pull closer and push away objects in street-scene label maps."""
-    summarise(
-        lambda: timdata.build_cityscapes(
-            root,
-            out,
-            recipe=recipe,
-            size=size,
-            edits_per_frame=edits_per_frame,
-            seed=seed,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
+    return timdata.build_cityscapes(
+        root, recipe=recipe, edits_per_frame=edits_per_frame, seed=seed, **run
     )
 
 
 @app.command()
+@build_command
 def codraw(
     root: Annotated[Path, typer.Argument(help="CoDraw_1_0.json, or a folder of dialogues.")],
-    out: Out = None,
     art: Annotated[
-        Path | None, typer.Option(help="The clip art.", show_default="Pngs, in or beside ROOT")
+        Path | None,
+        typer.Option(help="Abstract Scenes, as a zip or folder.", show_default="in or beside ROOT"),
     ] = None,
-    size: Size = None,
     single_pieces: Annotated[
         bool, typer.Option("--single-pieces", help="Keep only steps that concern one piece.")
     ] = False,
     moves: Annotated[bool, typer.Option("--moves", help="Include moves and removals.")] = False,
     seed: Seed = None,
     recipe: Annotated[str, typer.Option(help="default, augmented, or a TOML file.")] = "default",
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Split clip-art drawing dialogues into single steps."""
-    summarise(
-        lambda: timdata.build_codraw(
-            root,
-            out,
-            art=art,
-            recipe=recipe,
-            size=size,
-            single_pieces=single_pieces or None,
-            moves=moves or None,
-            seed=seed,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
+    return timdata.build_codraw(
+        root,
+        art=art,
+        recipe=recipe,
+        single_pieces=single_pieces or None,
+        moves=moves or None,
+        seed=seed,
+        **run,
     )
 
 
 @app.command()
+@build_command
 def css(
     root: Annotated[Path, typer.Argument(help="The CSS download, as a zip or folder.")],
-    out: Out = None,
-    size: Size = None,
     mask: Annotated[
         Literal["tolerant", "plain"] | None,
         typer.Option(help="Whether masks overlook jitter and lighting.", show_default="tolerant"),
     ] = None,
     recipe: Recipe = "default",
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Read the CSS dataset of rendered solids."""
-    summarise(
-        lambda: timdata.build_css(
-            root,
-            out,
-            recipe=recipe,
-            size=size,
-            mask=mask,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
-    )
+    return timdata.build_css(root, recipe=recipe, mask=mask, **run)
 
 
 @app.command()
+@build_command
 def folder(
     root: Annotated[
         Path, typer.Argument(help="A table, a Hugging Face dataset, or the TIM-GAN layout.")
     ],
-    out: Out = None,
-    size: Size = None,
     source_column: Column = None,
     instruction_column: Column = None,
     target_column: Column = None,
@@ -147,95 +95,51 @@ def folder(
         bool, typer.Option("--unaligned", help="Things shift or the light changes within a pair.")
     ] = False,
     recipe: Recipe = "default",
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Read your own triples of source, instruction and target."""
     columns = {"source": source_column, "instruction": instruction_column, "target": target_column}
-    summarise(
-        lambda: timdata.build_folder(
-            root,
-            out,
-            recipe=recipe,
-            size=size,
-            columns=columns,
-            encoding=encoding,
-            labels=labels,
-            aligned=False if unaligned else None,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
+    return timdata.build_folder(
+        root,
+        recipe=recipe,
+        columns=columns,
+        encoding=encoding,
+        labels=labels,
+        aligned=False if unaligned else None,
+        **run,
     )
 
 
 @app.command()
+@build_command
 def narratives(
     root: Annotated[
         Path, typer.Argument(help="JSON Lines, or the released words, tags and ids; or a folder.")
     ],
     coco: Annotated[Path, typer.Option(help="COCO-Stuff's label PNGs or JSON, and any photos.")],
-    out: Out = None,
-    size: Size = None,
     recipe: Annotated[str, typer.Option(help="default, paper, or a TOML file.")] = "default",
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Tag the words of Localized Narratives with classes, and pair them with masks."""
-    summarise(
-        lambda: timdata.build_narratives(
-            root,
-            out,
-            coco=coco,
-            recipe=recipe,
-            size=size,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
-    )
+    return timdata.build_narratives(root, coco=coco, recipe=recipe, **run)
 
 
 @app.command()
+@build_command
 def photos(
     root: Annotated[
         Path | None,
         typer.Argument(help="Cityscapes or COCO-Stuff.", show_default="$CITYSCAPES_DATASET"),
     ] = None,
-    out: Out = None,
-    size: Size = None,
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Pair label maps with their photos, to train a renderer."""
-    summarise(
-        lambda: timdata.build_photos(
-            root,
-            out,
-            size=size,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
-    )
+    return timdata.build_photos(root, **run)
 
 
 @app.command()
+@build_command
 def shapes(
-    out: Out = None,
-    size: Size = None,
     samples: Annotated[
         int | None,
         typer.Option(min=1, help="For train with val, and again for test.", show_default="18K"),
@@ -248,26 +152,15 @@ def shapes(
     ] = False,
     seed: Seed = None,
     recipe: Recipe = "default",
-    workers: Workers = None,
-    engine: Engine = "local",
-    address: Address = None,
-    overwrite: Overwrite = False,
-) -> None:
+    **run: Any,
+) -> "Manifest":
     """Generate solids on a 3x3 grid, and add, remove, recolour and resize them. No download."""
-    summarise(
-        lambda: timdata.build_shapes(
-            out,
-            recipe=recipe,
-            size=size,
-            train_samples=samples,
-            test_samples=samples,
-            jitter=jitter or None,
-            vague_adds=vague_adds or None,
-            seed=seed,
-            workers=workers,
-            engine=engine,
-            address=address,
-            overwrite=overwrite,
-        ),
-        out,
+    return timdata.build_shapes(
+        recipe=recipe,
+        train_samples=samples,
+        test_samples=samples,
+        jitter=jitter or None,
+        vague_adds=vague_adds or None,
+        seed=seed,
+        **run,
     )
