@@ -61,4 +61,4 @@ def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object
     _, source = cv2.distanceTransformWithLabels(
         (~sure).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return ids[sure].take(np.asarray(source) - 1)
+    return ids[sure].take(np.asarray(source, np.intp) - 1)

@@ -50,6 +50,8 @@ class Edit:
 class Editor:
     """A run, loaded once. Images are uint8 arrays: (H, W) label ids or (H, W, 3) RGB."""
 
+    _graphs: dict[tuple[int, ...], Forward] | None = None
+
     def __init__(self, run: Path | str, device: str | None = None) -> None:
         folder = Run(run)
         info = folder.info(EditRunInfo)
@@ -79,7 +81,6 @@ class Editor:
         )
         self.device = next(network.parameters()).device
         self._precision = pick_precision(self.device)
-        self._graphs: dict[tuple[int, ...], Forward] | None = None
 
     def check_kind(self, shards: ShardSet) -> None:
         if shards.label_space != self.label_space:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from builders.base import Map
-from builders.cityscapes.files import File
+from builders.files import File
 from builders.narratives.annotations import Annotations, Size, rasterise
 from builders.narratives.streams import plain_name, signature
 from builders.photos.datasets import _COCO_FILE, _files_in, _place
@@ -47,7 +47,7 @@ class Images:
                 "or both stuff_*.json and instances_*.json, unpacked."
             )
         if self._json and not find_spec("pycocotools"):
-            raise InputError("COCO's JSON needs pycocotools: pip install 'timdata[coco]'")
+            raise InputError("COCO's JSON needs pycocotools: pip install pycocotools")
 
     def signature(self) -> object:
         sizes = [

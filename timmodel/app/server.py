@@ -42,7 +42,7 @@ def serve(
     `examples` are shards of edits or photos. `port` is by default the first free one from 7860.
     """
     if not find_spec("gradio"):
-        raise InputError("the editor needs Gradio: pip install 'timdata[serve]'")
+        raise InputError("the editor needs Gradio: pip install gradio")
     model = Narrator(run, device) if is_narrator(run) else Editor(run, device)
     renderer = Renderer(render, device) if render else None
     if renderer:

@@ -120,14 +120,19 @@ class TaGan(nn.Module):
         self.conditioning = Conditioning(word_width + channels, width)
         # The caption is the text's only way in. Under unit noise the generator learns to ignore it.
         nn.init.constant_(self.conditioning.head.bias[width:], -4)
+        # Batch norm, as in TA-GAN. Instance norm would subtract the caption, which has no place.
+        self.sentence = nn.BatchNorm1d(word_width)
         self.residual = nn.Sequential(
             conv3(channels + width, channels),
+            nn.BatchNorm2d(channels),
             nn.ReLU(),
-            *(paper_block(channels) for _ in range(config.how_layers)),
+            *(paper_block(channels, nn.BatchNorm2d) for _ in range(config.how_layers)),
         )
 
     def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
-        caption, divergence = self.conditioning(torch.cat([words.mean(), features.mean((2, 3))], 1))
+        caption, divergence = self.conditioning(
+            torch.cat([self.sentence(words.mean()), features.mean((2, 3))], 1)
+        )
         return Edited(features + self.residual(joined(features, caption)), penalty=divergence / 100)
 
 

@@ -1,7 +1,7 @@
 """How to edit: the text-adaptive network of equations 6 to 11."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -47,9 +47,10 @@ class Layer(nn.ModuleList):
         Alpha picks each sample's weights, not its output. Shapes thus stay fixed, as a CUDA graph
         needs, and the gradient still reaches every choice.
         """
-        style = (alpha.T[..., None] * torch.stack([block.style(text) for block in self])).sum(0)
-        first = _picked(alpha, [block.first for block in self])
-        second = _picked(alpha, [block.second for block in self])
+        blocks = cast(list[Block], list(self))
+        style = (alpha.T[..., None] * torch.stack([block.style(text) for block in blocks])).sum(0)
+        first = _picked(alpha, [block.first for block in blocks])
+        second = _picked(alpha, [block.second for block in blocks])
         return _residual(x, first, second, style)
 
 
@@ -90,15 +91,16 @@ class How(nn.Module):
 
     def forward(self, x: Tensor, text: Tensor) -> tuple[Tensor, Tensor | None]:
         """The edited features, and each block's probability (B, layers, blocks)."""
+        layers = cast(list[Layer], list(self.layers))
         if self.strategy == "sharing":
-            for (block,) in self.layers:
+            for (block,) in layers:
                 x = block(x, text)
             return x, None
-        logits = self.gates(text).float().unflatten(1, (len(self.layers), -1))
+        logits = self.gates(text).float().unflatten(1, (len(layers), -1))
         routes = logits.softmax(-1)
         alphas = routes if self.strategy == "softmax" else self._choose(logits)
         run = Layer.blended if self.strategy == "softmax" else Layer.chosen
-        for layer, alpha in zip(self.layers, alphas.to(text.dtype).unbind(1), strict=True):
+        for layer, alpha in zip(layers, alphas.to(text.dtype).unbind(1), strict=True):
             x = run(layer, x, text, alpha)
         return x, routes
 

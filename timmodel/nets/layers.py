@@ -1,5 +1,6 @@
 """Small layers that several networks use."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -47,7 +48,9 @@ def coordinates(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
 
 
-class InstanceNorm(nn.Module):
+class InstanceNorm(nn.Identity):
+    """It has no weights, and ignores the channel count that other norms are given."""
+
     def forward(self, x: Tensor) -> Tensor:
         return standardise(x)
 
@@ -64,13 +67,13 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
-def paper_block(channels: int) -> Residual:
+def paper_block(channels: int, norm: Callable[[int], nn.Module] = InstanceNorm) -> Residual:
     return Residual(
         conv3(channels, channels),
-        InstanceNorm(),
+        norm(channels),
         nn.ReLU(),
         conv3(channels, channels),
-        InstanceNorm(),
+        norm(channels),
     )
 
 

@@ -18,7 +18,6 @@ BOX_PLANES = 16
 SPREAD = 6
 """The target for `heat` is a Gaussian, this many times narrower than the object's box."""
 WARP_WEIGHT = 10
-SIZE_NOISE = 0.08
 SAMPLING_TEMPERATURE = 0.7
 
 
@@ -119,7 +118,7 @@ class Placer(nn.Module):
         whole = self.whole_head(self.whole(summary)).float()
         draws, warp = whole[:, 0], torch.cat([(whole[:, 1:2] / 8).exp(), whole[:, 2:] / 16], 1)
         if boxes is not None:
-            box = self._taught(boxes)
+            box = boxes[:, 1] * (boxes[:, 0, 2:3] == 0) if self.copies_moves else boxes[:, 1]
         else:
             scores = heat.flatten(1)
             if noise is not None:
@@ -129,13 +128,3 @@ class Placer(nn.Module):
         placement = Placement(heat, proposed, draws, warp, box)
         geometry = torch.cat([placement.warped(view), placement.planes(view)], 1)
         return self.block(view + self.merge(geometry)), placement
-
-    def _taught(self, boxes: Tensor) -> Tensor:
-        """The true box to draw in."""
-        before, after = boxes.unbind(1)
-        existed = before[:, 2:3] > 0
-        if self.copies_moves:
-            return after * ~existed
-        # An exact size would give away the form of an object, which is to be read off the source.
-        blur = (SIZE_NOISE * existed * torch.randn_like(after[:, 2:])).exp()
-        return torch.cat([after[:, :2], after[:, 2:] * blur], 1)

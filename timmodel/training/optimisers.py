@@ -75,7 +75,7 @@ def make_optimisers(
         return {"params": weights, "peak": share * config.rate, "lr": weights[0].new_zeros(())}
 
     groups = [group(ws, share) | {"weight_decay": decay} for (share, decay), ws in others.items()]
-    on_gpu = groups[0]["lr"].is_cuda
+    on_gpu = next(iter(others.values()))[0].is_cuda
     adam = torch.optim.AdamW(groups, betas=config.betas, fused=True, capturable=on_gpu)
     if not matrices:
         return [adam]

@@ -1,6 +1,8 @@
 """Triples as the trainer wants them: one size, tokenised, and with their boxes in -1..1."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import median
 
 import numpy as np
@@ -12,6 +14,7 @@ from shards.reader import Split
 from shards.sample import Record, check_sizes
 from shards.settings import fingerprint
 from shards.words import swap_sides
+from shards.writer import file_sha256
 from timmodel.config import TrainConfig
 from timmodel.runs import Data
 from timmodel.tokens import padded, tokenise
@@ -35,7 +38,7 @@ def working_size(config: TrainConfig, native: tuple[float, float]) -> tuple[int,
 def survey(split: Split, config: TrainConfig, tokenizer: Tokenizer) -> Data:
     """Settle the one image size and instruction length that every batch will have."""
     sizes, longest = [], 0
-    for shard in range(0, len(split.files), -(-len(split.files) // SURVEYED_SHARDS)):
+    for shard in _surveyed(split):
         for number, record in zip(range(SURVEYED_TEXTS), split.records(shard), strict=False):
             longest = max(longest, len(tokenise(tokenizer, record.instruction(), record)))
             if number < SURVEYED_IMAGES:
@@ -49,10 +52,16 @@ def survey(split: Split, config: TrainConfig, tokenizer: Tokenizer) -> Data:
     )
 
 
+def _surveyed(split: Split) -> Iterator[int]:
+    """Evenly spaced shards of each folder, so that a small build in a mix is not passed over."""
+    folders = [file.location.rpartition("/")[0] for file in split.files]
+    for _, group in groupby(range(len(folders)), folders.__getitem__):
+        shards = list(group)
+        yield from shards[:: -(-len(shards) // SURVEYED_SHARDS)]
+
+
 def data_fingerprint(split: Split) -> str:
     """Names the shards by content, so that a run resumes wherever they have moved."""
-    from shards.writer import file_sha256
-
     return fingerprint([f.info.sha256 if f.info else file_sha256(f.local()) for f in split.files])
 
 
