@@ -1,6 +1,5 @@
 """The masks and photos of COCO-Stuff, by image id, from label PNGs or from JSON."""
 
-import glob
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,18 +8,16 @@ import cv2
 import numpy as np
 
 from builders.base import Map
-from builders.files import File
+from builders.files import find_files
 from builders.narratives.annotations import Annotations, Size, rasterise
 from builders.narratives.streams import plain_name, signature
-from builders.photos.datasets import _COCO_FILE, _files_in, _place
+from builders.photos.coco import find_coco
 from shards.coco import coco_stuff, from_official
 from shards.errors import InputError
 from shards.images import as_rgb, open_image, resize
 from shards.narratives import FIRST_STUFF
 
 _JSON = re.compile(r"(stuff|instances)_\w+\.json")
-_OTHER_MAPS = re.compile(r"(_pixelmaps|panoptic_\w+)(\.zip)?/[^/]+$")
-"""COCO has more PNGs under the same names, whose values are not these labels."""
 
 
 class Images:
@@ -28,12 +25,9 @@ class Images:
         if not root.is_dir():
             raise InputError(f"--coco {root} is not a folder")
         self._size = size
-        self._files: dict[str, dict[int, File]] = {"png": {}, "jpg": {}}
-        for file in _files_in(root):
-            if (match := _COCO_FILE.search(_place(file))) and not _OTHER_MAPS.search(_place(file)):
-                self._files[match[2]].setdefault(int(match[1]), file)
-        names = glob.glob("**/*.json*", root_dir=root, recursive=True)  # noqa: PTH207 (links)
-        found = {plain_name(root / name): root / name for name in sorted(names, reverse=True)}
+        self._files = find_coco(root)
+        unpacked = [file.path for file in find_files(root, "*.json*", "") if not file.member]
+        found = {plain_name(path): path for path in sorted(unpacked, reverse=True)}
         self._json = [
             (path, found[things])
             for name, path in sorted(found.items())
@@ -41,7 +35,7 @@ class Images:
             and (things := name.replace("stuff_", "instances_")) in found.keys() - {name}
         ]
         self._annotated: dict[int, list[Annotations]] = {}
-        if not self._json and not self._files["png"]:
+        if not self._json and not self._files.maps:
             raise InputError(
                 f"{root} has no masks. It needs COCO-Stuff's stuffthingmaps (PNGs, zipped or not), "
                 "or both stuff_*.json and instances_*.json, unpacked."
@@ -50,9 +44,7 @@ class Images:
             raise InputError("COCO's JSON needs pycocotools: pip install pycocotools")
 
     def signature(self) -> object:
-        sizes = [
-            sorted((n, file.size) for n, file in kind.items()) for kind in self._files.values()
-        ]
+        sizes = [sorted((n, file.size) for n, file in kind.items()) for kind in self._files]
         return sizes, [signature(path) for pair in self._json for path in pair]
 
     def index(self, map: Map) -> set[int]:
@@ -60,20 +52,20 @@ class Images:
         files = list(map(Annotations, [path for pair in self._json for path in pair], "Indexing"))
         for pair in (files[n : n + 2] for n in range(0, len(files), 2)):
             self._annotated |= dict.fromkeys(pair[0].sizes.keys() & pair[1].sizes.keys(), pair)
-        return self._annotated.keys() | self._files["png"].keys()
+        return self._annotated.keys() | self._files.maps.keys()
 
     def has_photo(self, image: int) -> bool:
-        return image in self._files["jpg"]
+        return image in self._files.photos
 
     def photo(self, image: int) -> np.ndarray:
-        file = self._files["jpg"][image]
+        file = self._files.photos[image]
         return resize(as_rgb(open_image(file.read(), file)), self._size)
 
     def masks(self, image: int) -> tuple[np.ndarray, np.ndarray]:
         """Label ids and instance numbers. JSON comes first, since it tells things apart."""
         if image in self._annotated:
             return rasterise(self._annotated[image], image, self._size)
-        file = self._files["png"][image]
+        file = self._files.maps[image]
         if (picture := open_image(file.read(), file)).mode not in ("L", "P"):
             raise InputError(f"{file} is {picture.mode}, not a map of label ids")
         layout = from_official(resize(np.asarray(picture), self._size))

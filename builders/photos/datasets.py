@@ -1,8 +1,5 @@
 """Find the label maps and photos of Cityscapes or COCO-Stuff, and give each scene its split."""
 
-import glob
-import re
-import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +10,14 @@ from builders.base import with_val
 from builders.cityscapes.files import find, find_beside
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.files import File
+from builders.photos.coco import find_coco
 from shards.coco import coco_stuff, from_official
 from shards.errors import InputError
 from shards.labels import LabelSpace, cityscapes, class_ids
 from shards.manifest import SPLITS, SplitName
 
-_COCO_FILE = re.compile(r"(?:^|/)(\d{12})\.(png|jpg)$")
-_COCO_VAL = re.compile(r"val(?:2017)?/[^/]+$")
+_COCO_VAL = ("val", "val2017")
+"""How the folders of the official `val` end."""
 
 
 @dataclass(frozen=True)
@@ -73,37 +71,17 @@ def _cityscapes(root: Path) -> Found | None:
 
 def _coco(root: Path) -> Found | None:
     """Official `val` is our `test`."""
-    files: dict[str, dict[str, File]] = {"png": {}, "jpg": {}}
-    for file in _files_in(root):
-        if match := _COCO_FILE.search(_place(file)):
-            files[match[2]].setdefault(match[1], file)
-    if not files["png"]:
+    maps, photos = find_coco(root)
+    if not maps:
         return None
-    if not files["png"].keys() & files["jpg"].keys():
+    if not maps.keys() & photos.keys():
         raise InputError(f"{root} has label maps but not their photos. Add COCO's train2017.zip.")
     scenes: dict[SplitName, list[Scene]] = {"train": [], "test": []}
-    for name, labels in sorted(files["png"].items()):
-        photo = files["jpg"].get(name)
-        is_val = any(file and _COCO_VAL.search(_place(file)) for file in (labels, photo))
-        scenes["test" if is_val else "train"].append(Scene(name, labels, photo))
+    for image, labels in sorted(maps.items()):
+        photo = photos.get(image)
+        is_val = any(f and f.place.parent.name.endswith(_COCO_VAL) for f in (labels, photo))
+        scenes["test" if is_val else "train"].append(Scene(labels.place.stem, labels, photo))
     credit = "COCO-Stuff (Caesar et al., 2018), on the images of COCO (Lin et al., 2014)."
     licence = "Annotations: CC BY 4.0. Each photo keeps the licence that it has on Flickr."
     dataset = Dataset(coco_stuff(), from_official, (256, 256), credit, licence)
     return dataset, with_val(scenes, lambda scene: scene.name)
-
-
-def _files_in(root: Path) -> list[File]:
-    """Unpacked files, then the members of zips."""
-    names = glob.glob("**/*.*", root_dir=root, recursive=True)  # noqa: PTH207 (it follows links)
-    paths = [root / name for name in sorted(names) if name.endswith((".png", ".jpg", ".zip"))]
-    files = [File(path, "", path.stat().st_size) for path in paths]
-    for path in (path for path in paths or [root] if path.suffix == ".zip"):
-        if not zipfile.is_zipfile(path):
-            raise InputError(f"{path} is not a whole zip file. Download it again.")
-        with zipfile.ZipFile(path) as archive:
-            files += [File(path, info.filename, info.file_size) for info in archive.infolist()]
-    return files
-
-
-def _place(file: File) -> str:
-    return file.member or file.path.absolute().as_posix()

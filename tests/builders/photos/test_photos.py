@@ -7,6 +7,7 @@ from PIL import Image
 import timdata
 from shards.coco import UNLABELLED, coco_stuff
 from shards.images import resize
+from tests.narrated import write_coco
 from timdata import InputError, open_shards
 
 
@@ -63,6 +64,8 @@ def test_coco_stuff(tmp_path, zipped):
         for folder, suffix in ("annotations", "png"), ("images", "jpg"):
             (root / folder / split).mkdir(parents=True, exist_ok=True)
             Image.fromarray(values).save(root / folder / split / f"{number:012}.{suffix}")
+    (other := root / "annotations" / "panoptic_train2017").mkdir()
+    Image.new("RGB", (40, 30)).save(other / f"{0:012}.png")
     for folder in list(root.iterdir()) if zipped else ():
         shutil.make_archive(folder, "zip", folder)
         shutil.rmtree(folder)
@@ -75,6 +78,14 @@ def test_coco_stuff(tmp_path, zipped):
         "sky-other",
         "unlabeled",
     ]
+
+
+def test_coco_may_be_half_unpacked(tmp_path):
+    (root := tmp_path / "coco").mkdir()
+    write_coco(root / "val2017", [1])
+    shutil.make_archive(root / "train2017", "zip", write_coco(tmp_path / "train2017", [2, 3]))
+    splits = timdata.build_photos(root, tmp_path / "out", workers=1).splits
+    assert {name: split.samples for name, split in splits.items()} == {"train": 2, "test": 1}
 
 
 def test_coco_classes_are_the_official_ones(shared):
