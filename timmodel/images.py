@@ -13,6 +13,7 @@ from shards.errors import InputError
 from shards.files import atomic
 from shards.images import as_rgb, encode_png, open_image
 from shards.labels import IDS_PER_CLASS, LabelSpace, class_ids
+from shards.outputs import check_writable
 from timmodel.colour_maps import ids_from_colours
 
 LOSSLESS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}
@@ -75,6 +76,7 @@ def save_picture(pixels: np.ndarray, path: Path) -> None:
 def check_output(out: Path, *others: Path | str | None) -> None:
     """Before any work is done: `out` can take a picture, and is none of the `others`."""
     _format(out, holds_ids=False)
+    check_writable(out)
     for other in map(Path, filter(None, others)):
         if out.samefile(other) if out.exists() and other.exists() else out == other:
             raise InputError(f"writing {out} would replace {other}. Choose another file.")
@@ -92,6 +94,13 @@ def _write(image: Image.Image, path: Path, holds_ids: bool) -> None:
     with atomic(path) as partial:
         image = image.convert("RGB") if format == "JPEG" else image
         image.save(partial, format, **SAVE_OPTIONS.get(format, {}))
+
+
+def picture_files(folder: Path) -> dict[str, Path]:
+    """By key, which is the path within `folder` less its suffix. Of two formats, the PNG."""
+    pictures = [path for path in folder.rglob("*") if path.suffix.lower() in FORMATS]
+    pictures.sort(key=lambda path: path.suffix.lower() == ".png")
+    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in pictures}
 
 
 def read_image(path: Path | str, space: LabelSpace | None) -> UserImage:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.fixtures import chromium, visit  # noqa: F401
 from tests.toy import Toy, toy_files, toy_sample, write_tar
 from timdata import InputError, inspect, open_shards, run_build
 from timdata.inspection import survey, terminal
@@ -148,43 +149,38 @@ def test_a_small_gallery_keeps_the_rare_class(hostile, tmp_path):
     assert "train_0000000_000" in (tmp_path / "a.html").read_text()
 
 
-def test_the_page_in_a_browser(hostile, tmp_path, program):
-    from playwright.sync_api import sync_playwright
-
-    chromium = program("chromium", "chromium-browser", "google-chrome")
+def test_the_page_in_a_browser(hostile, tmp_path, visit):  # noqa: F811
     inspect(hostile, html=tmp_path / "a.html")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        errors, requests = [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "a.html").as_uri())
-        shown = page.locator("article:visible .instruction")
-        assert shown.count() == 40
-        page.select_option("[name=op]", "remove")
-        assert shown.count() == 20
-        page.select_option("[name=object]", "person")
-        page.fill("[name=text]", "AT 35 person")
-        assert "remove the person at 35" in shown.all_text_contents()
-        assert shown.count() == 1
-        assert page.inner_text("output") == "1 of 40 shown"
+    page = visit((tmp_path / "a.html").as_uri())
+    shown = page.locator("article:visible .instruction")
+    assert shown.count() == 40
+    page.select_option("[name=op]", "remove")
+    assert shown.count() == 20
+    page.select_option("[name=object]", "person")
+    page.fill("[name=text]", "AT 35 person")
+    assert "remove the person at 35" in shown.all_text_contents()
+    assert shown.count() == 1
+    assert page.inner_text("output") == "1 of 40 shown"
 
-        source, target, _ = page.locator("article:visible img").all()
-        source.click()
-        assert source.get_attribute("src") == target.get_attribute("src")
-        assert source.evaluate("async image => (await image.decode(), image.naturalWidth)") == 32
+    source, target, _ = page.locator("article:visible img").all()
+    source.click()
+    assert source.get_attribute("src") == target.get_attribute("src")
+    assert source.evaluate("async image => (await image.decode(), image.naturalWidth)") == 32
 
-        page.select_option("[name=op]", "")
-        page.fill("[name=text]", "")
-        page.select_option("[name=object]", HOSTILE)
-        assert shown.all_text_contents() == [HOSTILE]
-        assert page.evaluate("window.ran") is None
-        page.set_viewport_size({"width": 360, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert not errors
-    assert [url for url in requests if not url.startswith("data:")] == [
-        (tmp_path / "a.html").as_uri()
-    ]
+    page.select_option("[name=op]", "")
+    page.fill("[name=text]", "")
+    page.select_option("[name=object]", HOSTILE)
+    assert shown.all_text_contents() == [HOSTILE]
+    assert page.evaluate("window.ran") is None
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate("[...document.images].every(image => image.src.startsWith('data:'))")
+
+
+@pytest.mark.parametrize(("option", "name"), [("html", "a.html"), ("sheet", "a.png")])
+def test_an_unwritable_output_gets_a_message(toy_build, option, name):
+    with pytest.raises(InputError, match=f"cannot write .*{name}.*another place"):
+        inspect(toy_build, **{option: toy_build / "manifest.json" / name})
 
 
 def test_a_narrow_terminal_loses_no_column(toy_build, monkeypatch, capsys):

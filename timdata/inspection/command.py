@@ -10,6 +10,7 @@ from shards.errors import InputError
 from shards.files import write_atomically
 from shards.images import encode_png
 from shards.locate import Shards, open_shards
+from shards.outputs import PAGE_SUFFIXES, check_writable
 from shards.parallel import parallel_map
 from shards.reader import ShardSet, Split
 from shards.sample import Record, Sample
@@ -41,6 +42,7 @@ def inspect(
     `html` gets a page and `sheet` a PNG, of `show` samples that `seed` picks. Of a split with
     more than 50,000 samples about that many are read, unless `everything` is set.
     """
+    html, sheet = (Path(path).expanduser() if path else None for path in (html, sheet))
     _check_outputs(html, sheet, show)
     data = open_shards(shards, task=None)
     if split:
@@ -64,19 +66,15 @@ def inspect(
         from timdata.inspection.page import page
 
         text = page(key or data.name, cards, report if isinstance(report, Report) else None)
-        write_atomically(Path(html).expanduser(), text.encode(errors="replace"))
+        write_atomically(html, text.encode(errors="replace"))
     if sheet:
-        write_atomically(
-            Path(sheet).expanduser(), encode_png(gallery.contact_sheet(samples, space))
-        )
+        write_atomically(sheet, encode_png(gallery.contact_sheet(samples, space)))
     return report
 
 
-def _check_outputs(html: Path | str | None, sheet: Path | str | None, show: int | None) -> None:
-    """By its suffix, so that a slip such as `--html data/*.tar` cannot replace a shard."""
-    for path, suffixes in ((html, (".html", ".htm")), (sheet, (".png",))):
-        if path and Path(path).suffix.lower() not in suffixes:
-            raise InputError(f"{path} should be a file whose name ends in {suffixes[0]}")
+def _check_outputs(html: Path | None, sheet: Path | None, show: int | None) -> None:
+    check_writable(html, *PAGE_SUFFIXES)
+    check_writable(sheet, ".png")
     most = MAX_SHEET_SAMPLES if sheet else MAX_GALLERY_SAMPLES
     if show is not None and not 1 <= show <= most:
         raise InputError(f"--show takes 1 to {most:,} samples, not {show:,}")

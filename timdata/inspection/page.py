@@ -3,28 +3,22 @@
 import json
 from collections.abc import Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from shards.pages import filled
 from timdata.inspection.gallery import Card
 from timdata.inspection.report import Report
 from timdata.inspection.tables import headlines, tables
 
 
 def page(title: str, cards: Sequence[Card], report: Report | None = None) -> str:
-    templates = Environment(
-        loader=PackageLoader("timdata.inspection", "templates"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     filters = {
         "Operation": ("op", {card.meta.op for card in cards}),
         "Class": ("object", {card.meta.object for card in cards}),
         "Origin": ("origin", {card.meta.origin for card in cards}),
         "Split": ("split", {card.split for card in cards}),
     }
-    return templates.get_template("page.html").render(
+    return filled(
+        "timdata.inspection",
+        "page.html",
         title=title,
         cards=cards,
         filters={label: (key, sorted(names - {""})) for label, (key, names) in filters.items()},

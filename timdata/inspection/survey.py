@@ -16,9 +16,9 @@ from shards.console import progress
 from shards.images import size_of
 from shards.parallel import parallel_map
 from shards.reader import ShardSet
-from shards.sample import Meta, content_fingerprint
+from shards.sample import Meta, Record, content_fingerprint
 from shards.storage import is_url
-from shards.tasks import TASKS
+from shards.tasks import TASKS, TaskName
 from timdata.inspection.report import Overlap, Report, SplitReport, Spread, Wording
 
 SAMPLES_READ = 50_000
@@ -28,6 +28,7 @@ MIN_SHARDS_READ = 8
 COMMONEST = 12
 MASK_PERCENT_BINS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 WORD_BINS = range(3, 34, 3)
+NARRATIVE_WORD_BINS = range(10, 111, 10)
 
 _WORD = re.compile(r"\w+(?:['-]\w+)*")
 
@@ -135,8 +136,7 @@ def _read(data: ShardSet, job: _Job) -> Tally:
         tally.origins[meta.origin] += 1
         tally.scenes[meta.scene] += 1
         tally.pasted.update(_donors(meta.extra))
-        if text:
-            instruction = record.instruction(text).strip()
+        if text and (instruction := _text(record, text, data.task)):
             tally.instructions[instruction] += 1
             words = _WORD.findall(instruction.lower())
             tally.words.update(words)
@@ -146,6 +146,13 @@ def _read(data: ShardSet, job: _Job) -> Tally:
     if job.digest:
         tally.digests.append(sum(split.item.read(r).digest() for r in split.records(job.shard)))
     return tally
+
+
+def _text(record: Record, member: str, task: TaskName) -> str:
+    """An edit must have an instruction, but an image need not have been narrated."""
+    if task == "edits":
+        return record.instruction(member).strip()
+    return record.members.get(member, b"").decode("utf-8-sig", "replace").strip()
 
 
 def _measure(data: ShardSet, split: str, position: int, meta: Meta) -> Measured:
@@ -197,16 +204,17 @@ def _split_report(data: ShardSet, name: str, tally: Tally) -> SplitReport:
         mask_percent=Spread.of(percents, MASK_PERCENT_BINS, "%") if percents else None,
         median_mask_percent_by_op={op: round(median(areas[op]), 3) for op in sorted(areas)},
         empty_masks=percents.count(0),
-        wording=_wording(tally) if tally.instructions else None,
+        wording=_wording(tally, data.task) if tally.instructions else None,
         fingerprint=info.fingerprint if info else computed,
     )
 
 
-def _wording(tally: Tally) -> Wording:
+def _wording(tally: Tally, task: TaskName) -> Wording:
+    bins = NARRATIVE_WORD_BINS if task == "narratives" else WORD_BINS
     return Wording(
         distinct=len(tally.instructions),
         vocabulary=len(tally.words),
-        words=Spread.of(list(tally.lengths.elements()), WORD_BINS),
+        words=Spread.of(list(tally.lengths.elements()), bins),
         commonest_words=dict(tally.words.most_common(COMMONEST)),
         commonest_instructions=dict(tally.instructions.most_common(COMMONEST)),
     )

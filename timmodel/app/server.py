@@ -44,6 +44,8 @@ def serve(
     if not find_spec("gradio"):
         raise InputError("the editor needs Gradio: pip install gradio")
     model = Narrator(run, device) if is_narrator(run) else Editor(run, device)
+    if examples and isinstance(model, Narrator):
+        raise InputError(f"--examples are for an editor, and {run} is a narrator. Leave them out.")
     renderer = Renderer(render, device) if render else None
     if renderer:
         renderer.check_space(model.label_space, run)

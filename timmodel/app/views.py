@@ -5,23 +5,19 @@ import io
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from shards.images import resize, size_of
 from shards.labels import LabelSpace
+from shards.pages import filled
 from shards.pictures import data_uri, fitted
 
 PREVIEW = (768, 768)
 """The most pixels across and down."""
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("timmodel.app"), autoescape=True, undefined=StrictUndefined
-)
-
 
 def html(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.html").render(values)
+    return filled("timmodel.app", f"{template}.html", **values)
 
 
 def shrunk(pixels: np.ndarray) -> np.ndarray:

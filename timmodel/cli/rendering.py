@@ -1,13 +1,11 @@
 """`timmodel train-renderer` and `timmodel render`."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import timmodel
-from shards.errors import InputError
 from timmodel.cli.options import Device
 from timmodel.cli.training import training_command
 
@@ -38,15 +36,3 @@ def render(
     """Render a label map as a photo of the same size."""
     timmodel.render(renderer, label_map, out, photo=photo, before=before, seed=seed, device=device)
     print(f"Wrote {out}")
-
-
-def print_realism(
-    runs: list[Path], shards: list[str] | None, split: str, as_json: bool, **options: Any
-) -> None:
-    """What `timmodel eval` does with renderers."""
-    from timmodel.rendering.report import report_text
-
-    if not shards:
-        raise InputError(f"scoring {runs[0]} needs --shards, a build of `timdata build photos`")
-    scores = timmodel.evaluate_renderer(runs, shards, split, **options)
-    print(json.dumps(scores, indent=1) if as_json else report_text(scores))

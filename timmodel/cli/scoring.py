@@ -2,14 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import timmodel
 from shards.console import log
+from shards.errors import InputError
 from timmodel.cli.options import Changes, Device, Json, RunFolder, Shards
-from timmodel.cli.rendering import print_realism
-from timmodel.rendering import is_renderer
+from timmodel.cli.rendering import Render
 
 app = typer.Typer()
 
@@ -24,7 +25,7 @@ Backbone = Annotated[
 ]
 Limit = Annotated[int | None, typer.Option(help="Score only the split's first samples.")]
 Seed = Annotated[
-    int | None, typer.Option(help="Draw where additions go, in place of the likeliest.")
+    int | None, typer.Option(help="Draw where additions go, or vary rendered textures.")
 ]
 
 
@@ -46,38 +47,39 @@ def evaluate(
     embedding: Embedding = "pixels",
     frechet: Frechet = False,
     backbone: Backbone = None,
+    render: Render = None,
     limit: Limit = None,
     device: Device = None,
     seed: Seed = None,
 ) -> None:
-    """Score edits against their targets, by operation, beside copying the source.
-
-    A renderer is scored by Fréchet distance and Inception Score.
-    """
-    if any(map(is_renderer, runs)):
-        options = {"backbone": backbone, "limit": limit, "device": device, "seed": seed}
-        print_realism(runs, shards, split, as_json, save=save, html=html, out=out, **options)
-        return
-    from timmodel import scoring
+    """Score editors, renderers or narrators, whichever the shards are for, beside baselines."""
+    from shards.locate import open_shards
     from timmodel.ranks import ranks
-    from timmodel.scoring.layout import report_text
 
-    report = scoring.evaluate(
-        runs,
-        shards or None,
-        split,
-        embedding=embedding,
-        frechet=frechet,
-        backbone=backbone,
-        limit=limit,
-        save=save,
-        html=html,
-        out=out,
-        device=device,
-        seed=seed,
-    )
+    data = open_shards(shards, task=None) if shards else None
+    options: dict[str, Any] = {"save": save, "html": html, "out": out}
+    options |= {"backbone": backbone, "limit": limit, "device": device, "seed": seed}
+    if render and not (data and data.task == "narratives"):
+        raise InputError("--render is for narratives. To score a renderer, name it as the run.")
+    if not data or data.task == "edits":
+        from timmodel.scoring.layout import summary
+
+        options |= {"embedding": embedding, "frechet": frechet}
+        report = timmodel.evaluate(runs, data, split, **options)
+    elif embedding != "pixels":
+        raise InputError(f"--embedding is for edits, and {data.name} holds {data.task}")
+    elif data.task == "photos":
+        from timmodel.rendering.report import summary
+
+        report = timmodel.evaluate_renderer(runs, data, split, **options)
+    else:
+        from timmodel.narration.report import summary
+
+        report = timmodel.evaluate_narrator(runs, data, split, render=render, **options)
+        if frechet and "frechet" not in report["protocol"]:
+            log("There are no photos for --frechet. Add --render to make them.")
     if ranks().leads:
-        print(json.dumps(report, indent=1) if as_json else report_text(report))
+        print(json.dumps(report, indent=1) if as_json else summary(report).text())
     for path in filter(None, (save, out, html)):
         log(f"Wrote {path}")
 

@@ -1,9 +1,19 @@
 """Fréchet distance and Inception Score, on what a backbone makes of any set of images."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.special import rel_entr, softmax
 
 from shards.errors import InputError
+from shards.images import resize
+
+if TYPE_CHECKING:
+    from timmodel.metrics.backbones import Backbone
+
+SPLITS = 10
+"""Of the Inception Score. Each needs two images."""
 
 
 class Gaussian:
@@ -36,7 +46,7 @@ def frechet_distance(features: np.ndarray, others: np.ndarray) -> float:
     return Gaussian(features).distance(Gaussian(others))
 
 
-def inception_score(logits: np.ndarray, splits: int = 10, seed: int = 0) -> tuple[float, float]:
+def inception_score(logits: np.ndarray, splits: int = SPLITS, seed: int = 0) -> tuple[float, float]:
     """The mean and standard deviation over `splits` random parts of (N, classes) logits."""
     if len(logits) < 2 * splits:
         raise InputError(f"{splits} splits need {2 * splits} images or more, not {len(logits)}")
@@ -44,3 +54,29 @@ def inception_score(logits: np.ndarray, splits: int = 10, seed: int = 0) -> tupl
     parts = np.array_split(softmax(shuffled, axis=1), splits)
     scores = [np.exp(rel_entr(part, part.mean(0)).sum(1).mean()) for part in parts]
     return float(np.mean(scores)), float(np.std(scores))
+
+
+class Realism:
+    """Scores sets of pictures against real photos, all scaled to one size."""
+
+    def __init__(
+        self, network: "Backbone", photos: Iterable[np.ndarray], size: tuple[int, int]
+    ) -> None:
+        self._network, self._size = network, size
+        real = network(resize(photo, size) for photo in photos).features
+        self._truth = Gaussian(real)
+        self.protocol = {
+            "photos": len(real),
+            "size": list(size),
+            "frechet": network.title("FID"),
+            "inception_score": network.title("IS"),
+            "weights": network.weights,
+            "resize": network.resize,
+        }
+
+    def __call__(self, pictures: Iterable[np.ndarray]) -> dict[str, float]:
+        features, logits = self._network(resize(picture, self._size) for picture in pictures)
+        scores = {"frechet": Gaussian(features).distance(self._truth)}
+        if logits.size and len(logits) >= 2 * SPLITS:
+            scores["inception_score"], scores["inception_score_deviation"] = inception_score(logits)
+        return scores

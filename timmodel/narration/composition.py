@@ -10,7 +10,7 @@ from shards.narratives import FIRST_STUFF
 from timmodel.narration.bank import Bank
 from timmodel.narration.config import Rules
 from timmodel.narration.masks import Shape, backdrop, find_shape
-from timmodel.narration.phrases import Phrase
+from timmodel.narration.phrases import Phrase, unheard_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,11 @@ class Drawing:
     @property
     def undrawn(self) -> list[Part]:
         return [part for part in self.parts if part.fault]
+
+    @property
+    def unheard(self) -> list[tuple[str, Phrase]]:
+        """Names of classes that the tagger took for part of another phrase."""
+        return unheard_names([part.phrase for part in self.parts])
 
 
 def compose(phrases: list[Phrase], bank: Bank, ranking: np.ndarray, rules: Rules) -> Drawing:

@@ -35,6 +35,8 @@ def narrate(
     if (out := Path(out)).suffix.lower() != ".png":
         raise InputError(f"a label map is saved as PNG, so {out} should end in .png")
     check_output(out, trace)
+    if trace and not Path(trace).is_file():
+        raise InputError(f"there is no trace at {trace}")
     recording = Recording.parse(Path(trace).read_bytes(), trace) if trace else None
     narrator = Narrator(run, device, Rules().updated(settings or {}, "--set"))
     renderer = Renderer(render, device) if render else None

@@ -1,11 +1,12 @@
 """A phrase is some words, the class that they speak of, and where the mouse was meanwhile."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
-from shards.coco import coco_stuff
+from shards.coco import UNLABELLED, coco_stuff
 from shards.narratives import FIRST_STUFF
 
 NO_POINTS = np.zeros((0, 2))
@@ -65,6 +66,14 @@ def typed_phrase(words: list[str], chances: np.ndarray, points: np.ndarray) -> P
             return Phrase(text, label, 1, points)
     label = int(chances.sum(0).argmax())
     return Phrase(text, label, float(chances[:, label].max()), points)
+
+
+def unheard_names(phrases: list[Phrase]) -> list[tuple[str, Phrase]]:
+    """Words that name a class which no phrase got, each with the phrase that swallowed it."""
+    names = {name.partition("-")[0] for name in coco_stuff().classes[:UNLABELLED]}
+    names -= {word for phrase in phrases for word in re.split("[ -]", phrase.name)}
+    said = ((word, phrase) for phrase in phrases for word in dict.fromkeys(phrase.text.split()))
+    return [(word, phrase) for word, phrase in said if {word, word.removesuffix("s")} & names]
 
 
 def _without_strays(points: np.ndarray, share: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""`timmodel narrate eval`: tags, retrieval, layouts and realism, each beside a baseline."""
+"""`timmodel eval` for narratives: tags, retrieval, layouts and realism, each beside a baseline."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,21 +10,25 @@ import numpy as np
 from shards.coco import UNLABELLED
 from shards.console import progress
 from shards.errors import InputError
-from shards.files import write_atomically
-from shards.images import encode_png, resize, size_of
+from shards.images import resize, size_of
 from shards.locate import Shards, open_shards
 from shards.narratives import NARRATED, Narrative, tagged_words
 from shards.reader import Split
+from timmodel.metrics.backbones import load_backbone
 from timmodel.metrics.bootstrap import intervals
-from timmodel.narration import is_narrator
+from timmodel.metrics.realism import Realism
 from timmodel.narration.bank import Bank
 from timmodel.narration.config import NarrateRunInfo
 from timmodel.narration.narrator import Narrator
-from timmodel.narration.realism import Realism, pictures_in
+from timmodel.narration.photos import narrated_photos, other_photos
+from timmodel.narration.report import summary
 from timmodel.rendering.renderer import Renderer
 from timmodel.runs import Run
+from timmodel.scoring.methods import file_keys, is_run, photos_in
+from timmodel.scoring.page import Album, write_page
+from timmodel.scoring.places import Place, check_reports, named, save_folders, saved
+from timmodel.scoring.report import FORMAT_VERSION, write_report
 
-Place = Path | str
 Scores = dict[str, Any]
 TEXTS = ("words.txt", "tags.txt", "json")
 
@@ -34,21 +38,27 @@ def evaluate_narrator(
     shards: Shards,
     split: str = "test",
     *,
-    render: Place | None = None,
-    backbone: Place | None = None,
+    render: str | Path | None = None,
+    backbone: str | Path | None = None,
     limit: int | None = None,
     save: Place | None = None,
+    html: Place | None = None,
+    out: Place | None = None,
     device: str | None = None,
+    seed: int | None = None,
 ) -> Scores:
     """Score runs, and folders of another method's `KEY.png`, on a split's first `limit` narratives.
 
     Tags are scored on all of them, and the rest on those whose image is in the shards. `save`
     gets a run's `KEY.png` for each of those: its photo with `render`, or else its label map.
     """
-    names = list(dict.fromkeys(map(str, [methods] if isinstance(methods, Place) else methods)))
-    runs = [name for name in names if is_narrator(name)]
-    if save and len(runs) != 1:
-        raise InputError("--save takes the pictures of one run of `timmodel narrate train`")
+    names = named(methods)
+    runs = {path: name for path, name in names.items() if is_run(path)}
+    encoders = {path: Run(path).info(NarrateRunInfo).config.model.image_encoder for path in runs}
+    check_reports(html, out)
+    saves = save_folders(save, runs, names)
+    if backbone and not render and runs == names:
+        raise InputError("--backbone scores photos, and a narrator makes them only with --render")
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be 1 or more, not {limit}")
     data = open_shards(shards, "narratives")
@@ -61,31 +71,50 @@ def evaluate_narrator(
         raise InputError(f"the {split} split of {data.name} has no narratives")
     words, tags = zip(*(tagged_words(record) for _, record in told), strict=True)
     scenes = [record.meta().scene for _, record in told]
-    shown = {n: record.key for n, record in told if record.meta().op == NARRATED}
-    folders = {name: pictures_in(Path(name), shown.values()) for name in names if name not in runs}
-    realism = Realism(scored, list(shown), backbone, device) if folders or renderer else None
-    report: Scores = {"models": {}, "baselines": {}}
-    for name in runs:
-        narrator = Narrator(name, device)
+    records = {n: record for n, record in told if record.meta().op == NARRATED}
+    shown, keys = list(records), file_keys(records.values()) if save or runs != names else []
+    if save and not shown:
+        raise InputError("none of these narratives has its image in the shards, so none is saved")
+    folders = {name: photos_in(path, keys) for path, name in names.items() if path not in runs}
+    realism, album = None, Album(scored, shown, data.label_space)
+    if folders or renderer:
+        photos = narrated_photos(scored, shown)
+        realism = Realism(load_backbone(backbone, device), photos, scored[0].size)
+    models: Scores = {name: {} for name in names.values()}
+    baselines: Scores = {}
+    for path, name in runs.items():
+        narrator = Narrator(path, device)
         readings = [(reading.tags, reading.embedding) for reading in narrator.read(words)]
-        scores = report["models"][name] = _tag_scores([r[0] for r in readings], tags, scenes)
+        models[name] |= _tag_scores([r[0] for r in readings], tags, scenes)
         if shown:
-            encoder = Run(name).info(NarrateRunInfo).config.model.image_encoder
-            gallery = Bank.collect(scored, encoder, device or "auto")
+            gallery = Bank.collect(scored, encoders[path], device or "auto")
             recall, chance = _recall(narrator, gallery, [r[1] for r in readings], scenes)
-            layouts = _Layouts(narrator, renderer, save)
-            pictures = layouts.drawn(map(scored.__getitem__, shown), len(shown))
-            scores |= realism(pictures) if realism and renderer else _exhausted(pictures)
-            scores |= recall | layouts.scores()
-            report["baselines"] |= {"chance": chance} | layouts.baselines()
+            layouts = _Layouts(narrator, renderer, seed or 0)
+            drawn = layouts.drawn(map(scored.__getitem__, shown), len(shown))
+            pictures = album.kept(name, saved(drawn, keys, saves.get(path), narrator.label_space))
+            models[name] |= realism(pictures) if realism and renderer else _exhausted(pictures)
+            models[name] |= recall | layouts.scores()
+            baselines |= {"chance": chance} | layouts.baselines()
     if runs and "train" in data.splits:
         guesses = _commonest_tags(data.split("train"), words)
-        report["baselines"]["commonest tag of each word"] = _tag_scores(guesses, tags, scenes)
-    report["protocol"] = {"split": split, "narratives": len(told), "with_images": len(shown)}
+        baselines["commonest tag of each word"] = _tag_scores(guesses, tags, scenes)
+    protocol: Scores = {"split": split, "narratives": len(told), "with_images": len(shown)}
     if realism:
-        report["models"] |= {name: realism(pictures) for name, pictures in folders.items()}
-        report["baselines"] |= realism.baselines(data.splits.get("train"))
-        report["protocol"] |= realism.protocol
+        models |= {name: realism(album.kept(name, given)) for name, given in folders.items()}
+        if others := other_photos(data.splits.get("train"), len(shown)):
+            baselines["real training photos"] = realism(others)
+        protocol |= realism.protocol
+    report = {
+        "format_version": FORMAT_VERSION,
+        "protocol": protocol,
+        "model": next(iter(models.values())),
+        "models": models,
+        "baselines": baselines,
+    }
+    if out:
+        write_report(report, Path(out))
+    if html:
+        write_page(Path(html), summary(report), album=album)
     return report
 
 
@@ -101,8 +130,8 @@ def layout_iou(drawn: np.ndarray, real: np.ndarray) -> float:
 class _Layouts:
     """Draws narratives, and tallies their layouts on the way."""
 
-    def __init__(self, narrator: Narrator, renderer: Renderer | None, save: Place | None) -> None:
-        self._narrator, self._renderer, self._save = narrator, renderer, save
+    def __init__(self, narrator: Narrator, renderer: Renderer | None, seed: int) -> None:
+        self._narrator, self._renderer, self._seed = narrator, renderer, seed
         self._rows: list[tuple[float, float, float, float]] = []
 
     def drawn(self, items: Iterable[Narrative], count: int) -> Iterator[np.ndarray]:
@@ -114,13 +143,8 @@ class _Layouts:
                 maps = drawing.labels, nearest, bank.layout(int(random.integers(len(bank))))
                 ours, near, other = (layout_iou(labels, item.layout) for labels in maps)
                 self._rows.append((ours, len(drawing.undrawn) / len(drawing.parts), near, other))
-                picture, renderer = drawing.labels, self._renderer
-                if renderer:
-                    picture = renderer.render(picture, len(self._rows))
-                if self._save:
-                    file = encode_png(picture, None if renderer else self._narrator.label_space)
-                    write_atomically(Path(self._save, f"{Path(item.key).name}.png"), file)
-                yield picture
+                labels, renderer = drawing.labels, self._renderer
+                yield renderer.render(labels, self._seed + len(self._rows)) if renderer else labels
                 advance()
 
     def scores(self) -> Scores:

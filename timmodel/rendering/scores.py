@@ -1,30 +1,28 @@
 """`timmodel eval` for renderers: Fréchet distance and Inception Score, beside two references."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from shards.console import progress
 from shards.errors import InputError
-from shards.files import write_atomically
-from shards.images import encode_png, resize
+from shards.images import resize
 from shards.locate import Shards, open_shards
-from shards.pairs import Pair
 from shards.reader import Split
-from timmodel.metrics.backbones import Activations, load_backbone
-from timmodel.metrics.realism import Gaussian, inception_score
+from timmodel.metrics.backbones import load_backbone
+from timmodel.metrics.realism import Realism
 from timmodel.rendering.renderer import Renderer
-from timmodel.rendering.report import page
+from timmodel.rendering.report import summary
+from timmodel.scoring.methods import file_keys, is_run, photos_in
+from timmodel.scoring.page import Album, write_page
+from timmodel.scoring.places import Place, check_reports, named, save_folders, saved
+from timmodel.scoring.report import FORMAT_VERSION, Report, write_report
 
 COLOUR_SAMPLES = 256
 """The training pairs from which each class's mean colour is taken."""
-SHOWN_SAMPLES = 12
-MIN_FOR_INCEPTION_SCORE = 20
 
-Place = Path | str
 Size = tuple[int, int]
 
 
@@ -33,85 +31,82 @@ def evaluate_renderer(
     shards: Shards,
     split: str = "test",
     *,
-    backbone: Place | None = None,
+    backbone: str | Path | None = None,
     limit: int | None = None,
     save: Place | None = None,
     html: Place | None = None,
     out: Place | None = None,
     device: str | None = None,
     seed: int | None = None,
-) -> dict[str, Any]:
-    """Score renderers against a split's photos, all scaled to the smallest size among them.
+) -> Report:
+    """Score renderers, and folders of another method's `KEY.png`, against a split's photos.
 
+    All are scaled to the smallest renderer's size, or without one to that of the shards.
     `mean_colours` paints each class flat. `real` is as many training photos: the distance that
     is left to a perfect renderer by the number of images and the difference between the splits.
     """
-    names = list(dict.fromkeys(map(str, [runs] if isinstance(runs, Place) else runs)))
+    names = named(runs)
+    check_reports(html, out)
     if limit is not None and limit < 2:
         raise InputError(f"--limit must be 2 or more, not {limit}")
-    if save and len(names) > 1:
-        raise InputError("--save takes the photos of one renderer. Name them one at a time.")
-    renderers = {name: Renderer(name, device) for name in names}
     data = open_shards(shards, "photos")
+    renderers = {path: Renderer(path, device) for path in names if _is_renderer(path)}
     for renderer in renderers.values():
         renderer.check_space(data.label_space, data.name)
+    saves = save_folders(save, {path: names[path] for path in renderers}, names)
     scored, train = data.split(split), data.splits.get("train")
     scored.check()
-    size = min((renderer.size for renderer in renderers.values()), key=np.prod)
-    pairs = list(_scaled(scored, range(len(scored))[:limit], size))
-    network, count = load_backbone(backbone, device), len(pairs)
-
-    def activations(title: str, photos: Iterable[np.ndarray]) -> Activations:
-        return network(_counted(f"Scoring {title}", photos, count))
-
-    truth = Gaussian(activations("photos", (pair.photo for pair in pairs)).features)
-
-    def scores(title: str, photos: Iterable[np.ndarray]) -> dict[str, float]:
-        features, logits = activations(title, photos)
-        found = {"frechet": Gaussian(features).distance(truth)}
-        if logits.size and len(logits) >= MIN_FOR_INCEPTION_SCORE:
-            found["inception_score"], found["inception_score_deviation"] = inception_score(logits)
-        return found
-
+    positions = range(len(scored))[:limit]
+    count, uses_files = len(positions), save or len(renderers) < len(names)
+    keys = file_keys(islice(scored.records(only=()), limit)) if uses_files else []
+    pictures = {path: photos_in(path, keys) for path in names if path not in renderers}
+    for path, renderer in renderers.items():
+        drawn = _rendered(renderer, scored, positions, seed or 0)
+        pictures[path] = saved(drawn, keys, saves.get(path), renderer.label_space)
+    size = min((r.size for r in renderers.values()), key=np.prod, default=scored[0].size)
+    real = _counted("photos", (scored.record(n).rgb("photo") for n in positions), count)
+    realism = Realism(load_backbone(backbone, device), real, size)
+    album = Album(scored, positions, data.label_space)
     models = {
-        name: scores(name, _rendered(renderer, scored, count, size, seed or 0, save))
-        for name, renderer in renderers.items()
+        name: realism(_counted(name, album.kept(name, pictures[path]), count))
+        for path, name in names.items()
     }
-    protocol = {
-        "split": split,
-        "samples": count,
-        "size": list(size),
-        "frechet": network.title("FID"),
-        "inception_score": network.title("IS"),
-        "weights": network.weights,
-        "resize": network.resize,
-    }
-    report = {"protocol": protocol, "model": models[names[0]], "models": models}
     colours = mean_colours(train or scored, size)
-    report["mean_colours"] = scores("mean colours", (colours[pair.labels] for pair in pairs))
+    flat = (colours[resize(scored.record(n).image("labels"), size)] for n in positions)
+    report = {
+        "format_version": FORMAT_VERSION,
+        "protocol": {"split": split, "samples": count} | realism.protocol,
+        "model": next(iter(models.values())),
+        "models": models,
+        "mean_colours": realism(_counted("mean colours", flat, count)),
+    }
     if train and train is not scored and len(train) >= count:
-        others = _scaled(train, _across(train, count), size)
-        report["real"] = scores("training photos", (pair.photo for pair in others))
+        others = (train.record(n).rgb("photo") for n in _across(train, count))
+        report["real"] = realism(_counted("training photos", others, count))
     if out:
-        write_atomically(Path(out), json.dumps(report, indent=1) + "\n")
+        write_report(report, Path(out))
     if html:
-        shown = [scored[n] for n in scored.spaced(SHOWN_SAMPLES)]
-        write_atomically(Path(html), page(report, shown, renderers))
+        write_page(Path(html), summary(report), album=album)
     return report
 
 
 def mean_colours(split: Split, size: Size) -> np.ndarray:
     """(256, 3) uint8, by label id."""
     sums, counts = np.zeros((3, 256)), np.zeros(256)
-    for pair in _scaled(split, _across(split, COLOUR_SAMPLES), size):
-        labels = pair.labels.ravel()
+    for pair in map(split.__getitem__, _across(split, COLOUR_SAMPLES)):
+        labels, photo = resize(pair.labels, size).ravel(), resize(pair.photo, size)
         counts += np.bincount(labels, minlength=256)
-        sums += [np.bincount(labels, plane, 256) for plane in pair.photo.reshape(-1, 3).T]
+        sums += [np.bincount(labels, plane, 256) for plane in photo.reshape(-1, 3).T]
     return (sums / counts.clip(1)).T.round().astype(np.uint8)
 
 
+def _is_renderer(path: Path) -> bool:
+    """A run or a checkpoint, as against predictions or saved scores."""
+    return path.suffix != ".json" if path.is_file() else is_run(path)
+
+
 def _counted(title: str, photos: Iterable[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    with progress(title, count) as advance:
+    with progress(f"Scoring {title}", count) as advance:
         for photo in photos:
             yield photo
             advance()
@@ -122,17 +117,8 @@ def _across(split: Split, count: int) -> range:
     return range(0, len(split), max(1, len(split) // count))[:count]
 
 
-def _scaled(split: Split, positions: Iterable[int], size: Size) -> Iterator[Pair]:
-    for pair in map(split.__getitem__, positions):
-        yield Pair(resize(pair.labels, size), resize(pair.photo, size))
-
-
 def _rendered(
-    renderer: Renderer, split: Split, count: int, size: Size, seed: int, save: Place | None
+    renderer: Renderer, split: Split, positions: range, seed: int
 ) -> Iterator[np.ndarray]:
-    for position in range(count):
-        record = split.record(position)
-        photo = renderer.draw([record.image("labels")], seed + position)[0]
-        if save:
-            write_atomically(Path(save, f"{Path(record.key).name}.png"), encode_png(photo))
-        yield resize(photo, size)
+    for position in positions:
+        yield renderer.draw([split.record(position).image("labels")], seed + position)[0]

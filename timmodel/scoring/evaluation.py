@@ -1,6 +1,5 @@
 """`timmodel eval`."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,21 +7,20 @@ from typing import TYPE_CHECKING
 
 from shards.console import log
 from shards.errors import InputError
-from shards.files import write_atomically
 from shards.locate import Shards, open_shards
 from shards.settings import fingerprint
 from timmodel.ranks import ranks
 from timmodel.scoring import methods
 from timmodel.scoring.figures import Figures, draw_figures
-from timmodel.scoring.page import page
+from timmodel.scoring.layout import summary
+from timmodel.scoring.page import write_page
+from timmodel.scoring.places import Place, check_reports, named, save_folders
 from timmodel.scoring.report import Protocol, Report, joined, new_report, read_report, write_report
 from timmodel.scoring.scorer import Scorer
 from timmodel.scoring.targets import Trial
 
 if TYPE_CHECKING:
     from timmodel.metrics.backbones import Backbone
-
-Place = str | os.PathLike[str]
 
 
 def evaluate(
@@ -46,25 +44,24 @@ def evaluate(
     `embedding` is `pixels`, `autoencoder` or an autoencoder's run. Naming a `backbone` implies
     `frechet`. `save` takes the predictions, in a folder for each run if there are several.
     """
-    named = [runs] if isinstance(runs, str | os.PathLike) else runs
-    paths = list(dict.fromkeys(map(Path, named)))
-    if not paths:
-        raise InputError("no run was named")
-    if missing := [path for path in paths if not path.exists()]:
-        raise InputError(f"{missing[0]} does not exist. Name a run, predictions or saved scores.")
-    for written in filter(None, (html, out)):
-        if Path(written).is_dir():
-            raise InputError(f"{written} is a folder. Name a file to write.")
-    reports = {path: read_report(path) for path in paths if path.is_file()}
+    paths = list(named(runs))
+    check_reports(html, out)
+    reports = {
+        path: read_report(path) for path in paths if path.is_file() and path.suffix != ".pth"
+    }
     figures: dict[str, Figures] = {}
-    if folders := _names([path for path in paths if path not in reports]):
+    unscored = [path for path in paths if path not in reports]
+    folders = named(unscored) if unscored else {}
+    saves = save_folders(save, folders, folders)
+    if folders:
         if shards is None:
             raise InputError(f"scoring {next(iter(folders))} needs --shards")
         trial = Trial(open_shards(shards), split, limit)
         given = {f: methods.FolderMethod(f, trial) for f in folders if not methods.is_run(f)}
         for folder in folders.keys() - given:
             methods.check_run(folder, trial)
-        saves = _save_folders(Path(save), folders, trial) if save else {}
+        if save:
+            methods.file_keys(trial.records(only=()))
         scorer = Scorer(trial, embedding, chosen_backbone(frechet, backbone, device), device)
         for path, saved in reports.items():
             scorer.protocol.check_same(Protocol(**saved["protocol"]), trial.shards.name, path)
@@ -81,13 +78,11 @@ def evaluate(
                 _keep(reports[folder], folder)
             if html and ranks().leads:
                 figures[name] = draw_figures(method, trial, tally)
-    elif save:
-        raise InputError("saved scores hold no predictions for --save. Name a run.")
     report = joined((str(path), reports[path]) for path in paths)
     if out and ranks().leads:
         write_report(report, Path(out))
     if html and ranks().leads:
-        write_atomically(Path(html), page(report, figures))
+        write_page(Path(html), summary(report), figures)
     return report
 
 
@@ -98,25 +93,6 @@ def _keep(report: Report, run: Path) -> None:
     with suppress(OSError):
         write_report(report, path)
         log(f"Kept the scores in {path}")
-
-
-def _names(folders: Sequence[Path]) -> dict[Path, str]:
-    """Each folder's own name, or its path where two share a name."""
-    names = [folder.resolve().name for folder in folders]
-    return {f: str(f) if names.count(n) > 1 else n for f, n in zip(folders, names, strict=True)}
-
-
-def _save_folders(save: Path, folders: dict[Path, str], trial: Trial) -> dict[Path, Path]:
-    methods.file_keys(trial)
-    saves = {
-        folder: save / "-".join(Path(name).parts).strip("./-") if len(folders) > 1 else save
-        for folder, name in folders.items()
-    }
-    if taken := {f.resolve() for f in folders} & {f.resolve() for f in saves.values()}:
-        raise InputError(f"{taken.pop()} is being scored. Choose another folder for --save.")
-    for folder in saves.values():
-        folder.mkdir(parents=True, exist_ok=True)
-    return saves
 
 
 def chosen_backbone(

@@ -47,6 +47,34 @@ class Table:
         ]
 
 
+@dataclass(frozen=True)
+class Summary:
+    """A report of any task, ready for the terminal or the page."""
+
+    names: list[str]
+    headlines: list[str]
+    tables: list[Table]
+
+    def text(self) -> str:
+        lines = "\n".join(map(printable, self.headlines))
+        return "\n\n".join([lines, *(table.text() for table in self.tables)])
+
+
+def score_table(
+    rows: Sequence[tuple[str, Mapping[str, Any]]],
+    styles: Mapping[str, str],
+    titles: Mapping[str, Any],
+) -> Table:
+    """A column for each score in `styles` that some row has."""
+    shown = [score for score in styles if any(score in row for _, row in rows)]
+    headings = [titles.get(score, score.replace("_", " ").capitalize()) for score in shown]
+    cells = [
+        [name, *(format(row[s], styles[s]) if s in row else "-" for s in shown)]
+        for name, row in rows
+    ]
+    return Table(["Method", *headings], cells)
+
+
 def printable(text: str) -> str:
     """Control characters in a name or an instruction must not drive the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
@@ -107,6 +135,7 @@ def tables(report: Report) -> Iterator[Table]:
             yield Table([title, "Method", *headings], rows, labels=2)
 
 
-def report_text(report: Report) -> str:
-    lines = "\n".join(map(printable, headlines(report["protocol"])))
-    return "\n\n".join([lines, *(table.text() for table in tables(report))])
+def summary(report: Report) -> Summary:
+    return Summary(
+        list(report["models"]), list(headlines(report["protocol"])), list(tables(report))
+    )

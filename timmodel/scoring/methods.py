@@ -1,6 +1,6 @@
 """Where predictions come from: a run, another method's folder, or the samples themselves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
@@ -10,13 +10,11 @@ import numpy as np
 from shards.console import log
 from shards.errors import InputError
 from shards.images import resize, size_of
-from shards.sample import Sample
+from shards.sample import Record, Sample
 from shards.writer import file_sha256
-from timmodel.images import read_image
+from timmodel.images import picture_files, read_image
 from timmodel.runs import EditRunInfo, Run
 from timmodel.scoring.targets import Trial
-
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 
 
 class Prediction(Protocol):
@@ -77,10 +75,10 @@ def run_method(run: Path, trial: Trial, device: str | None, seed: int | None) ->
     )
 
 
-def file_keys(trial: Trial) -> list[str]:
+def file_keys(records: Iterable[Record]) -> list[str]:
     """The keys, once it is sure that each names its own file inside a folder."""
     keys: dict[str, None] = {}
-    for record in trial.records(only=()):
+    for record in records:
         if record.key in keys:
             raise InputError(
                 f"{record} repeats a key, so it has no file. Name one build at a time."
@@ -91,19 +89,30 @@ def file_keys(trial: Trial) -> list[str]:
     return list(keys)
 
 
+def predictions_in(folder: Path, keys: Sequence[str]) -> dict[str, Path]:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. With these shards, name a run or a folder.")
+    files = picture_files(folder)
+    if missing := [key for key in keys if key not in files]:
+        raise InputError(
+            f"{folder} is no run, and lacks {len(missing):,} of the {len(keys):,} "
+            f"predictions, such as {missing[0]}.png. Save a KEY.png for each sample."
+        )
+    return files
+
+
+def photos_in(folder: Path, keys: Sequence[str]) -> Iterator[np.ndarray]:
+    """Checks at once that none is missing, and reads them when they are asked for."""
+    files = predictions_in(folder, keys)
+    return (read_image(files[key], None).pixels for key in keys)
+
+
 class FolderMethod:
     """`KEY.png` for each sample, as `--save` writes them."""
 
     def __init__(self, folder: Path, trial: Trial) -> None:
         self.folder, self.space, self.scaled = folder, trial.space, False
-        pictures = [p for p in folder.rglob("*") if p.suffix.lower() in PICTURE_SUFFIXES]
-        pictures.sort(key=lambda path: path.suffix.lower() == ".png")  # the lossless one wins
-        self.files = {p.relative_to(folder).with_suffix("").as_posix(): p for p in pictures}
-        if missing := [key for key in file_keys(trial) if key not in self.files]:
-            raise InputError(
-                f"{folder} is no run, and lacks {len(missing):,} of the {trial.count:,} "
-                f"predictions, such as {missing[0]}.png. Save a KEY.png for each sample."
-            )
+        self.files = predictions_in(folder, file_keys(trial.records(only=())))
 
     def __call__(self, samples: Sequence[Sample]) -> list[BareImage]:
         return [BareImage(self._read(sample)) for sample in samples]

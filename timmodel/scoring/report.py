@@ -105,6 +105,8 @@ def write_report(report: Report, path: Path) -> None:
 
 def read_report(path: Path) -> Report:
     report = read_versioned(path.read_bytes(), path, FORMAT_VERSION)
+    if "models" in report and "copy" not in report:
+        raise InputError(f"{path} holds no scores of edits. Only those can be read back.")
     _Saved.checked(report, f"{path} is not what `timmodel eval --out` writes")
     return report
 

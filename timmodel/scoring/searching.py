@@ -7,10 +7,12 @@ from shards.errors import InputError
 from shards.files import write_atomically
 from shards.images import encode_png, picture, resize, size_of
 from shards.locate import Shards, open_shards
+from shards.outputs import check_writable
 from shards.pictures import captioned_grid
 from shards.words import check_instruction
+from timmodel.images import check_output, read_image
 from timmodel.scoring.embedding import choose_embedding
-from timmodel.scoring.evaluation import Place
+from timmodel.scoring.places import Place
 from timmodel.scoring.targets import Targets, Trial
 
 SHEET_COLUMNS = 4
@@ -31,13 +33,13 @@ def search(
 ) -> list[dict[str, Any]]:
     """The `top` nearest distinct targets, best first. `out` takes a PNG of them and the edit."""
     from timmodel.editor import Editor
-    from timmodel.images import read_image
 
     check_instruction(instruction, "the instruction")
     if top < 1:
         raise InputError(f"--top must be 1 or more, not {top}")
-    if out and Path(out).suffix.lower() != ".png":
-        raise InputError(f"{out} will be a PNG, so end its name in .png")
+    if out:
+        check_writable(out, ".png")
+        check_output(Path(out), Path(image))
     trial = Trial(open_shards(shards), split)
     editor = Editor(Path(run), device)
     editor.check_kind(trial.shards)

@@ -11,10 +11,11 @@ from shards.files import sole_writer, write_atomically
 from shards.locate import open_shards
 from timmodel.presets import preset_config
 from timmodel.scoring.embedding import AUTOENCODER
-from timmodel.scoring.evaluation import Place, chosen_backbone
+from timmodel.scoring.evaluation import chosen_backbone
 from timmodel.scoring.grids import GRIDS, VARIANTS, Grid
 from timmodel.scoring.jobs import Job, machine_share, run_jobs
 from timmodel.scoring.layout import Table, cell, escaped, heading, headlines
+from timmodel.scoring.places import Place
 from timmodel.scoring.report import FORMAT_VERSION, joined, read_report, write_report
 from timmodel.scoring.targets import Trial
 

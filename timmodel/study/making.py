@@ -2,12 +2,11 @@
 
 import hashlib
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 from PIL import Image
 
 from shards.errors import InputError
@@ -15,9 +14,20 @@ from shards.files import sole_writer, visible_files, write_atomically
 from shards.images import as_rgb, encode_png, open_image, resize
 from shards.labels import LabelSpace
 from shards.locate import Shards, open_shards
+from shards.pages import filled
 from shards.reader import Split
 from shards.settings import fingerprint
+from shards.tasks import TaskName
+from timmodel.images import picture_files
 from timmodel.study.records import FORMAT_VERSION, KEY, PAGE, Comparison, Key
+
+CONTEXT: dict[TaskName, tuple[str, ...]] = {
+    "edits": ("source", "target"),
+    "photos": ("labels",),
+    "narratives": (),
+}
+"""The pictures beside the second question. An edit has one right result, which the paper shows.
+A map or a narrative has many, so its real photo would turn the question into one of likeness."""
 
 
 def make_study(
@@ -40,7 +50,8 @@ def make_study(
     folders, out = _named(sets), Path(out)
     data = open_shards(shards, task=None)
     source, space, chance = data.split(split), data.label_space, random.Random(seed)
-    positions = _held_by_all(source, list(folders.values()))
+    files = {folder: picture_files(folder) for folder in folders.values()}
+    positions = _held_by_all(source, files)
     pictures = _Pictures()
     comparisons: dict[str, Comparison] = {}
     shown, identical = {}, 0
@@ -48,7 +59,7 @@ def make_study(
         item = source[position]
         caption, given = item.shown(space)
         outputs = {
-            name: _output(folder / f"{item.key}.png", space, item.size)
+            name: _output(files[folder][item.key], space, item.size)
             for name, folder in folders.items()
         }
         for pair in combinations(folders, 2):
@@ -58,7 +69,7 @@ def make_study(
             names = {pictures.add(outputs[name]): name for name in pair}
             label = fingerprint([item.key, sorted(names), len(comparisons), chance.random()])
             comparisons[label] = Comparison(sample=item.key, pictures=names)
-            context = [(title, pictures.add(image)) for title, image in given.items()]
+            context = [(title, pictures.add(given[title])) for title in CONTEXT[data.task]]
             shown[label] = {"pictures": sorted(names), "caption": caption, "context": context}
     if not comparisons:
         raise InputError("the sets hold the same pictures, so there is nothing to compare")
@@ -71,12 +82,12 @@ def make_study(
         "perRater": per_rater,
         "comparisons": shown,
     }
-    template = Environment(loader=PackageLoader("timmodel.study"), autoescape=True)
+    values = {"study": study, "task": data.task, "has_context": bool(CONTEXT[data.task])}
     with sole_writer(out):
         _check_unused(out, key)
         write_atomically(out / KEY, key.model_dump_json(indent=1) + "\n")
         pictures.write(out / PAGE)
-        page = template.get_template("study.html").render(study=study, task=data.task)
+        page = filled("timmodel.study", "study.html", **values)
         write_atomically(out / PAGE / "index.html", page)
     return key
 
@@ -109,11 +120,11 @@ def _named(sets: Sequence[Path | str]) -> dict[str, Path]:
     return {whole.name if distinct else str(given): given for whole, given in folders}
 
 
-def _held_by_all(split: Split, folders: Sequence[Path]) -> list[int]:
+def _held_by_all(split: Split, files: Mapping[Path, Mapping[str, Path]]) -> list[int]:
     keys = {record.key: position for position, record in enumerate(split.records(only=()))}
     shared = set(keys)
-    for folder in folders:
-        shared &= {path.stem for path in folder.glob("*.png")}
+    for folder, held in files.items():
+        shared &= held.keys()
         if not shared:
             raise InputError(
                 f"{folder} has no picture of a sample that the split and the other sets have, "

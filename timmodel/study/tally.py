@@ -23,6 +23,8 @@ def tally_study(study: Path | str, answers: Sequence[Path | str]) -> dict[str, A
     The test counts each comparison once, by its majority, because votes on one pair of pictures
     are not independent. `p_holm` allows for the number of tests.
     """
+    if not Path(study, KEY).is_file():
+        raise InputError(f"{study} has no {KEY}. Name the --out of `timmodel study make` first.")
     key = Key.read(Path(study, KEY))
     raters = _latest(answers, key)
     cast: dict[tuple[str, Question], Counter[str | None]] = defaultdict(Counter)

@@ -63,9 +63,11 @@ def test_neither_workers_nor_compression_change_the_shards(coco, tmp_path):
     assert build(plain, coco)[0].splits == build(packed, coco, workers=2)[0].splits
 
 
-def test_inspect_shows_layout_and_photo(coco, tmp_path):
-    build(write_lines(tmp_path / "a.jsonl", map(recording, range(32))), coco)
-    timdata.inspect(tmp_path / "a.jsonl-out", html=tmp_path / "a.html", workers=1)
+def test_inspect_takes_narratives_and_images_that_nobody_narrated(coco, tmp_path):
+    build(write_lines(tmp_path / "a.jsonl", map(recording, range(28))), coco)
+    report = timdata.inspect(tmp_path / "a.jsonl-out", html=tmp_path / "a.html", workers=1)
+    assert sum(split.ops.get("image only", 0) for split in report.splits.values()) == 4
+    assert report.splits["train"].wording.words.mean == 6
     assert "a dog on grass under sky" in (tmp_path / "a.html").read_text()
 
 

@@ -19,8 +19,12 @@ from timmodel.pretrained import described_bert
 from timmodel.runs import Run
 
 
+def says(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+
 def narrate(*words):
-    return CliRunner().invoke(app, ["narrate", *map(str, words)], catch_exceptions=False).stdout
+    return says("narrate", *words)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +37,8 @@ def dino(tmp_path_factory):
 
 
 def test_both_parts_learn_and_beat_their_baselines(told, narratives):
-    report = json.loads(narrate("eval", told, "--shards", narratives, "--json"))
-    ours, baselines = report["models"][str(told)], report["baselines"]
+    report = json.loads(says("eval", told, "--shards", narratives, "--json"))
+    ours, baselines = report["model"], report["baselines"]
     assert ours["tag_accuracy"] > 0.9 > baselines["commonest tag of each word"]["tag_accuracy"]
     assert ours["recall@5"] > 1.5 * baselines["chance"]["recall@5"]
     assert ours["layout_iou"] > baselines["random image"]["layout_iou"] + 0.2
@@ -54,6 +58,12 @@ def test_bare_strokes_go_with_phrases_and_what_is_missing_is_said(told, tmp_path
     said = narrate("draw", told, "a zebra, a dog", "--trace", trace, "--out", out)
     assert 'not drawn: "a zebra"' in said
     assert Image.open(out).getpixel((51, 32)) == ID["dog"]
+
+
+def test_a_class_that_is_named_within_another_phrase_is_reported(told, tmp_path):
+    said = narrate("draw", told, "a dog and zebras on grass", "--out", tmp_path / "a.png")
+    assert 'not drawn: "zebras" (taken for' in said
+    assert 'not drawn: "dog"' not in said
 
 
 def test_without_a_trace_the_nearest_images_give_the_layout(narrator):
@@ -101,22 +111,50 @@ def test_photos_enter_the_dual_encoder(narratives, small, dino, tmp_path):
     settings = small | {"model.image_encoder": str(dino)}
     timmodel.train_narrator(narratives, tmp_path, preset="tiny", steps=4, settings=settings)
     assert Bank.load(tmp_path).features.shape[1] == 16
-    assert "recall@1" in timmodel.evaluate_narrator(tmp_path, narratives)["models"][str(tmp_path)]
+    assert "recall@1" in timmodel.evaluate_narrator(tmp_path, narratives)["model"]
 
 
 def test_another_methods_pictures_are_scored_and_studied(told, painter, narratives, dino, tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     theirs.mkdir()
     for item in open_shards(narratives, "narratives").split("test"):
-        Image.fromarray(item.photo).save(theirs / f"{item.key}.png")
-    options = {"render": painter, "backbone": dino, "save": ours}
-    models = timmodel.evaluate_narrator([told, theirs], narratives, **options)["models"]
-    assert models[str(theirs)]["frechet"] < 1e-6 < models[str(told)]["frechet"]
+        Image.fromarray(item.photo).save(theirs / f"{item.key}.bmp")
+    options = "--shards", narratives, "--render", painter, "--backbone", dino, "--save", ours
+    outputs = "--out", tmp_path / "a.json", "--html", tmp_path / "a.html"
+    said = says("eval", told, theirs, *options, *outputs)
+    models = json.loads((tmp_path / "a.json").read_text())["models"]
+    assert models["theirs"]["frechet"] < 1e-6 < models[told.name]["frechet"]
+    assert "FD (dino" in said
+    with pytest.raises(InputError, match="no scores of edits"):
+        says("eval", tmp_path / "a.json")
+    assert 'alt="theirs"' in (tmp_path / "a.html").read_text()
+    assert "theirs" in says("eval", theirs, "--shards", narratives, "--backbone", dino)
+    with pytest.raises(InputError, match="is being scored"):
+        timmodel.evaluate_narrator([told, theirs], narratives, save=theirs)
+
     key = timmodel.make_study([ours, theirs], narratives, tmp_path / "study", samples=3)
     assert len(key.comparisons) == 3
-    (theirs / f"{item.key}.png").unlink()
+    page = (tmp_path / "study" / "page" / "index.html").read_text()
+    assert page.count('"context": []') == 3
+    assert "For reference" not in page
+    (theirs / f"{item.key}.bmp").unlink()
     with pytest.raises(InputError, match=item.key):
         timmodel.evaluate_narrator(theirs, narratives, backbone=dino)
+
+
+def test_mistakes_get_a_message(told, painter, narratives, toy_build, tmp_path):
+    for message, *words in [
+        ("trained for photos", "eval", painter, "--shards", narratives),
+        ("only with --render", "eval", told, "--shards", narratives, "--backbone", "a"),
+        ("--embedding is for edits", "eval", told, "--shards", narratives, "--embedding", "a"),
+        ("--render is for narratives", "eval", told, "--shards", toy_build, "--render", painter),
+        ("name a run or a folder", "eval", told / "config.json", "--shards", narratives),
+        ("no trace at", "narrate", "draw", told, "--trace", "no.json", "--out", tmp_path / "a.png"),
+        ("cannot write", "narrate", "draw", told, "a dog", "--out", told / "config.json" / "a.png"),
+        ("is a narrator", "serve", told, "--examples", narratives),
+    ]:
+        with pytest.raises(InputError, match=message):
+            says(*words)
 
 
 def test_skipping_padding_changes_nothing(told):

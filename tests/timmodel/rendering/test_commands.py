@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import timmodel
 from shards.errors import InputError
+from shards.locate import open_shards
 from timmodel.cli import app
 
 
@@ -80,3 +81,17 @@ def test_eval_scores_a_renderer_under_the_backbones_name(renderer, street_photos
     distance = f"{report['model']['frechet']:.2f}"
     assert distance in timmodel_says(*words)
     assert distance in (tmp_path / "a.html").read_text()
+
+    folder = timmodel_says("eval", tmp_path / "saved", *words[1:], "--json")
+    assert json.loads(folder)["models"]["saved"] == report["model"]
+
+
+def test_a_study_of_renderers_shows_the_map_and_not_the_real_photo(street_photos, tmp_path):
+    sets = [tmp_path / "black", tmp_path / "white"]
+    for folder in sets:
+        folder.mkdir()
+        for record in open_shards(street_photos, "photos").split("test").records():
+            Image.new("RGB", (8, 4), folder.name).save(folder / f"{record.key}.png")
+    timmodel.make_study(sets, street_photos, tmp_path / "study", samples=1)
+    assert len(list(tmp_path.glob("study/page/pictures/*"))) == 3
+    assert '[["labels", ' in (tmp_path / "study" / "page" / "index.html").read_text()

@@ -16,7 +16,7 @@ from tests.toy import toy_sample, write_tar
 from timmodel.metrics import backbones
 from timmodel.metrics.realism import frechet_distance
 from timmodel.scoring import evaluate, search
-from timmodel.scoring.layout import report_text
+from timmodel.scoring.layout import summary
 
 
 def shard_of(folder, samples, keys=None):
@@ -86,7 +86,7 @@ def test_scores_are_grouped_by_operation_origin_and_wording(tmp_path, predict, r
     }
     assert model["by_wording"]["unseen"]["change_iou"] == pytest.approx(1 / 3)
     assert report["real"]["class_iou"] == (None if rgb else 1)
-    assert "unseen (3)" in report_text(report)
+    assert "unseen (3)" in summary(report).text()
 
 
 def test_colour_maps_and_other_sizes_score_as_ids_do(tmp_path, predict):
@@ -165,8 +165,8 @@ def test_frechet_distance_is_to_the_targets_and_named(toy_build, predict, monkey
     expected = frechet_distance(sources, targets)
     assert report["copy"]["by_op"]["add"]["frechet"] == pytest.approx(expected)
     assert report["model"]["frechet"] == 0 < expected
-    assert "FD (colours)" in report_text(report)
-    assert "FID" not in report_text(report)
+    assert "FD (colours)" in summary(report).text()
+    assert "FID" not in summary(report).text()
 
 
 def test_the_autoencoder_is_trained_once(toy_build, toy_run, small, predict, tmp_path, monkeypatch):
@@ -193,7 +193,7 @@ def test_users_text_stays_text(tmp_path, predict):
     report = evaluate(predict(shard, lambda s: s.target), shard, html=tmp_path / "page.html")
     assert "<script>" not in (tmp_path / "page.html").read_text()
     assert "&lt;script&gt;" in (tmp_path / "page.html").read_text()
-    assert "\x1b" not in report_text(report)
+    assert "\x1b" not in summary(report).text()
 
 
 def test_mistakes_get_one_message(toy_build, toy_run, tmp_path, predict):
@@ -208,6 +208,9 @@ def test_mistakes_get_one_message(toy_build, toy_run, tmp_path, predict):
         ("lacks 10 of the 10 predictions", folder, toy_build, {"split": "val"}),
         ("has no dev split", folder, toy_build, {"split": "dev"}),
         ("is being scored", folder, toy_build, {"save": folder}),
+        ("cannot write", folder, toy_build, {"html": toy_build / "manifest.json" / "a.html"}),
+        ("cannot write", folder, toy_build, {"save": toy_build / "manifest.json"}),
+        ("ends in .html", folder, toy_build, {"html": next(toy_build.rglob("*.tar"))}),
         ("is a folder", folder, toy_build, {"html": tmp_path}),
         ("--limit", folder, toy_build, {"limit": 0}),
         ("--embedding is", folder, toy_build, {"embedding": "clip"}),
@@ -224,6 +227,8 @@ def test_search_finds_the_target_that_equals_the_edit(toy_run, tmp_path):
     edited = timmodel.Editor(toy_run).apply([samples[0].source], ["add a car"])[0].image
     samples[3] = samples[4] = replace(samples[3], target=edited)
     shard, sheet = shard_of(tmp_path, samples), tmp_path / "found.png"
+    with pytest.raises(InputError, match="would replace"):
+        search(toy_run, image, "add a car", shard, out=image)
     found = search(toy_run, image, "add a car", shard, top=9, out=sheet)
     cosines = [match["cosine"] for match in found]
     assert (found[0]["key"], cosines[0], len(found)) == ("3", pytest.approx(1), 5)

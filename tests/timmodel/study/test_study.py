@@ -109,6 +109,8 @@ def test_mistakes(sets, toy_build, tmp_path):
     assert make_study(sets, toy_build, one, samples=2) == key
     with pytest.raises(InputError, match="another study"):
         make_study(sets, toy_build, one, samples=3)
+    with pytest.raises(InputError, match="--out of"):
+        tally_study(one / "page", [tmp_path])
     with pytest.raises(InputError, match="two or more"):
         make_study([sets[0], sets[0]], toy_build, other)
     with pytest.raises(InputError, match="--split"):
