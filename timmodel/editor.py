@@ -3,21 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.random import default_rng
 from tokenizers import Encoding, Tokenizer
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from shards.errors import InputError
 from shards.images import resize, size_of
 from shards.reader import ShardSet
 from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.graphs import Graphed
-from timmodel.nets.interface import Hints
+from timmodel.nets.interface import Edited, Hints
 from timmodel.nets.network import EditNetwork
 from timmodel.pretrained import described_bert
 from timmodel.runs import EditRunInfo, Run
@@ -26,6 +28,8 @@ from timmodel.tokens import MAX_TOKENS, padded, tokenise
 BATCH = 32
 BATCH_PIXELS = 2**22
 """Large images go fewer at a time."""
+CPU_PIXELS = 2**17
+"""Composing more pixels than this at once leaves a CPU's cache, and is several times slower."""
 MAX_GRAPHS = 6
 
 Forward = Callable[[dict[str, Tensor]], dict[str, Tensor]]
@@ -173,10 +177,20 @@ class Editor:
             words = network.text(inputs["tokens"])
             drawn, edited = network(source, words, Hints(noise=inputs["noise"]))
         outputs = {
-            "image": network.decoder.compose(drawn, edited, inputs.get("original", source)),
+            "image": self._compose(drawn, edited, inputs.get("original", source)),
             "mask": None if edited.mask_logits is None else edited.mask_logits[:, 0].sigmoid(),
             "where_attention": edited.where_attention,
             "how_attention": edited.how_attention,
             "routes": edited.routes,
         }
         return {name: output for name, output in outputs.items() if output is not None}
+
+    def _compose(self, drawn: Any, edited: Edited, sources: Tensor) -> Tensor:
+        count = len(sources)
+        step = count if sources.is_cuda else max(1, CPU_PIXELS // sources.shape[1:3].numel())
+        whole = drawn, Edited(edited.features, placement=edited.placement), sources
+        parts = (
+            tree_map_only(Tensor, itemgetter(slice(first, first + step)), whole)
+            for first in range(0, count, step)
+        )
+        return torch.cat([self.network.decoder.compose(*part) for part in parts])

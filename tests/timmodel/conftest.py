@@ -2,6 +2,7 @@ import pytest
 
 import timdata
 import timmodel
+from tests.bert import save_small_bert
 
 SMALL_PAPER = {
     "model.channels": 32,
@@ -20,27 +21,7 @@ def street_edits(streets, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_bert(tmp_path_factory):
-    """A BERT of one narrow layer over letters and a few words, so that run folders stay small."""
-    import string
-
-    import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    folder = tmp_path_factory.mktemp("bert")
-    words = "add remove pull push the a car person left right closer away on nearest".split()
-    letters = [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
-    tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters])
-    BertTokenizer({token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
-    config = BertConfig(
-        vocab_size=len(tokens),
-        hidden_size=32,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        intermediate_size=32,
-    )
-    torch.manual_seed(0)
-    BertModel(config).save_pretrained(folder)
-    return folder
+    return save_small_bert(tmp_path_factory.mktemp("bert"))
 
 
 @pytest.fixture(scope="session")
