@@ -19,6 +19,7 @@ from pathlib import Path
 from PIL import Image
 
 from builders.cityscapes.files import dataset_root, find
+from builders.cityscapes.splits import is_official_test
 from builders.files import File
 from shards.locate import open_shards
 from shards.parallel import core_count, parallel_map
@@ -73,7 +74,7 @@ def main() -> None:
     options = parser.parse_args()
     root = dataset_root(options.root)
     found = find(root, "gtFine", "_instanceIds.png")
-    files = {name: file for name, file in found.items() if file.official_split != "test"}
+    files = {name: file for name, file in found.items() if not is_official_test(name, file)}
 
     with tempfile.TemporaryDirectory() as scratch:
         if options.frames:

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -16,9 +17,14 @@ from shards.settings import Settings, Size
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+Batch = Annotated[int, Field(ge=1, le=2**16)]
 Channels = Annotated[int, Field(ge=16, multiple_of=16)]
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def _listed(value: object) -> object:
+    return value.strip("[]() ").split(",") if isinstance(value, str) else value
 
 
 class ModelConfig(Settings):
@@ -64,7 +70,7 @@ class TrainConfig(Settings):
     minutes: NonNegativeFloat = 0
     epochs: PositiveFloat = 60
     """The length of a run is `steps`, or else `minutes`, or else `epochs`."""
-    batch: PositiveInt = 64
+    batch: Batch = 64
     pixels: Annotated[int, Field(ge=1024)] = 256 * 128
     """Larger images are scaled down to about this area."""
     size: Size | None = None
@@ -74,7 +80,7 @@ class TrainConfig(Settings):
     rate: PositiveFloat = 2e-3
     text_rate: NonNegativeFloat = 0
     """The text encoder's share of `rate`; 0 freezes it."""
-    betas: tuple[Decay, Decay] = (0.9, 0.99)
+    betas: Annotated[tuple[Decay, Decay], BeforeValidator(_listed)] = (0.9, 0.99)
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["anneal", "constant"] = "anneal"
     mirror: bool = True
@@ -82,7 +88,7 @@ class TrainConfig(Settings):
     absent_share: Share = 0.03
     """Of label maps: how many get an instruction about a class that they lack, and no change."""
     autoencoder_epochs: NonNegativeFloat = 0
-    autoencoder_batch: PositiveInt = 8
+    autoencoder_batch: Batch = 8
     autoencoder_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
     """The autoencoder stage's part of `steps` or `minutes`."""
 
@@ -112,3 +118,17 @@ class Config(Settings):
     loss: LossConfig = LossConfig()
     train: TrainConfig = TrainConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+
+    @model_validator(mode="after")
+    def _settings_suit_the_backbone(self) -> Self:
+        redrawing = {
+            "loss.adversarial": self.loss.adversarial,
+            "loss.feature": self.loss.feature,
+            "train.autoencoder_epochs": self.train.autoencoder_epochs,
+        }
+        if self.model.backbone == "painter" and any(redrawing.values()):
+            named = ", ".join(key for key, value in redrawing.items() if value)
+            raise ValueError(f"a painter has no use for {named}: use --preset paper")
+        if self.model.method == "autoencoder" and not self.train.autoencoder_epochs:
+            raise ValueError("an autoencoder needs train.autoencoder_epochs above 0")
+        return self

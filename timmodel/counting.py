@@ -34,7 +34,12 @@ def info(
     if run is not None:
         described = Run(run).info(EditRunInfo)
         config, data = described.config.updated(settings or {}, "--set"), described.data
-        bert, _ = described_bert(Run(run).text)
+        if config.train != described.config.train:
+            data = data.updated({"size": working_size(config.train, data.size)})
+        if any(key.startswith("model.text_") for key in settings or {}):
+            bert = fetch_bert(config.model, weights=False)[0]
+        else:
+            bert = described_bert(Run(run).text)[0]
     else:
         config = preset_config(str(preset), settings)
         data, bert = _typical_data(config), fetch_bert(config.model, weights=False)[0]

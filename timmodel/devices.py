@@ -13,8 +13,10 @@ def pick_device(name: str | None = None) -> torch.device:
     if name in (None, "auto"):
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
     try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError):
+        probe = torch.zeros(1, device=name)
+        probe.item()
+        return probe.device
+    except (RuntimeError, AssertionError, ImportError):
         raise InputError(f"this machine has no device {name!r}. Use cpu, cuda or cuda:N.") from None
 
 

@@ -103,7 +103,7 @@ class Editor:
         encodings = [tokenise(self._tokenizer, text) for text in instructions]
         if (longest := max(map(len, encodings), default=0)) > MAX_TOKENS:
             raise InputError(f"the instruction has {longest} tokens; the limit is {MAX_TOKENS}")
-        by_shape = defaultdict(list)
+        images, by_shape = [np.asarray(image) for image in images], defaultdict(list)
         for number, image in enumerate(images):
             self._check(image)
             by_shape[image.shape].append(number)

@@ -61,4 +61,6 @@ def resolve_preset(
     """The defaults of `kind`, changed by one of its presets and then by the user's settings."""
     if name not in presets:
         raise InputError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
+    if settings and "preset" in settings:
+        raise InputError("choose a preset with --preset, not --set")
     return kind.checked({"preset": name}).updated(presets[name]).updated(settings or {}, "--set")

@@ -18,6 +18,8 @@ def fetch_bert(config: ModelConfig, weights: bool = True) -> tuple[nn.Module, To
     logging.set_verbosity_error()  # it lists the layers and heads that we leave out on purpose
     logging.disable_progress_bar()
     name = config.text_encoder
+    if name.startswith(("/", ".")) and not Path(name).is_dir():
+        raise InputError(f"model.text_encoder: there is no folder {name}")
     try:
         described = AutoConfig.from_pretrained(name)
         depth = described.num_hidden_layers
@@ -44,8 +46,11 @@ def describe_bert(bert: nn.Module, tokenizer: Tokenizer, folder: Path) -> None:
 
 def described_bert(folder: Path) -> tuple[nn.Module, Tokenizer]:
     """The encoder that `describe_bert` saved, its weights still to be loaded. Needs no network."""
-    tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
-    return _without_pooler(_blank(AutoConfig.from_pretrained(folder))), tokenizer
+    try:
+        tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
+        return _without_pooler(_blank(AutoConfig.from_pretrained(folder))), tokenizer
+    except (OSError, ValueError):
+        raise InputError(f"{folder} is missing or damaged. Copy the whole run again.") from None
 
 
 def _blank(described: PretrainedConfig) -> nn.Module:

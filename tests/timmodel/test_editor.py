@@ -139,3 +139,12 @@ def test_info_counts_a_run(run, command):
     counts = json.loads(command("timmodel", "info", run, "--json").stdout)
     assert counts["size"] == [64, 32]
     assert 0 < counts["operator"]["macs"] < counts["method"]["macs"] < counts["total"]["macs"]
+    assert timmodel.info(run, settings={"train.size": "128x64"})["size"] == [128, 64]
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "text/tokenizer.json", "text/config.json"])
+def test_a_damaged_run_is_named(run, name, tmp_path):
+    damaged = shutil.copytree(run, tmp_path / "run") / name
+    damaged.write_bytes(damaged.read_bytes()[:40])
+    with pytest.raises(timmodel.InputError, match="damaged"):
+        timmodel.Editor(tmp_path / "run")

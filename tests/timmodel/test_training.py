@@ -1,6 +1,7 @@
 """`timmodel train`, from shards to a run folder."""
 
 import json
+import math
 import shutil
 
 import pytest
@@ -124,6 +125,7 @@ def test_a_diverging_run_stops_with_its_last_good_checkpoint(street_edits, quick
     [
         (["--set", "model.chanels=8"], "model.chanels: no such setting"),
         (["--set", "model.operator=magic"], "'routing'"),
+        (["--set", "train.autoencoder_epochs=1"], "a painter has no use for"),
         (["--preset", "huge"], "choose from fast, tiny, paper"),
         (["--steps", "1", "--minutes", "1"], "not both"),
     ],
@@ -141,3 +143,28 @@ def test_a_cut_shard_is_refused_before_training(street_edits, quick, tmp_path):
     with pytest.raises(timmodel.InputError, match=r"train-000000\.tar is cut short"):
         timmodel.train(shards, tmp_path / "run", steps=1, settings=quick)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train.batch": 10**12}, "train.batch"),
+        ({"runtime.device": "meta"}, "no device 'meta'"),
+        ({"preset": "paper"}, "with --preset"),
+        ({"model.text_encoder": "./nowhere"}, "no folder ./nowhere"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused(changes, message, street_edits, quick, tmp_path):
+    with pytest.raises(timmodel.InputError, match=message):
+        timmodel.train(street_edits, tmp_path, steps=1, settings=quick | changes)
+
+
+def test_epochs_odd_widths_and_a_shell_s_glob_work(street_edits, quick, command, tmp_path):
+    tars = sorted(street_edits.glob("train/*.tar"))
+    changes = quick | {"train.epochs": 0.05, "train.betas": "0.8, 0.9", "model.channels": 208}
+    words = [word for key, value in changes.items() for word in ("--set", f"{key}={value}")]
+    done = command("timmodel", "train", "--shards", *tars, "--out", tmp_path, *words)
+    samples = len(timdata.open_shards(street_edits).split("train"))
+    assert len(tars) > 1
+    assert f"on {samples} samples" in done.stderr
+    assert done.stdout.startswith(f"{math.ceil(0.05 * samples / 4)} steps")

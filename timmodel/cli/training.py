@@ -13,12 +13,17 @@ from timmodel.cli.options import Changes, Json, Minutes, Out, Overwrite, Preset,
 
 app = typer.Typer()
 
+Expanded = Annotated[
+    list[str] | None, typer.Argument(metavar="[SHARDS]...", help="More, as a shell's glob gives.")
+]
+
 
 def training_command(function: str, summary: str) -> Callable[..., None]:
     """The command over one of `timmodel`'s training functions, which all take the same options."""
 
     def command(
         shards: Shards,
+        more: Expanded = None,
         out: Out = None,
         preset: Preset = None,
         steps: Steps = None,
@@ -31,7 +36,7 @@ def training_command(function: str, summary: str) -> Callable[..., None]:
         from timmodel.ranks import ranks
 
         trained = getattr(timmodel, function)(
-            shards,
+            [*shards, *(more or [])],
             out,
             preset=preset,
             steps=steps,

@@ -23,7 +23,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tenso
 class AttentionLayer(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.heads = max(2, channels // 64)
+        self.heads = max(n for n in range(2, max(2, channels // 64) + 1) if channels % n == 0)
         self.qkv = nn.Linear(channels, 3 * channels)
         self.merge = nn.Linear(channels, channels)
         self.mlp = mlp(channels, 3 * channels, channels)

@@ -80,5 +80,7 @@ def chosen_config(
 ) -> C:
     """The config that a training function's options stand for."""
     settings = length_settings(steps, minutes) | dict(settings or {})
+    if "train.epochs" in settings:  # or the preset's own minutes would come first
+        settings.setdefault("train.minutes", 0)
     preset = preset or default_preset(pick_device(settings.get("runtime.device")))
     return resolve_preset(kind, presets, preset, settings)
