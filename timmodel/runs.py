@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 from shards.errors import InputError
 from shards.files import atomic, visible_files, write_atomically
+from shards.images import encode_png
 from shards.labels import LabelSpace
 from shards.settings import Settings, Size, differences, read_versioned
 from timmodel.config import Config
@@ -93,6 +95,9 @@ class Run:
             path.unlink(missing_ok=True)
         shutil.rmtree(self.tensorboard, ignore_errors=True)
         write_atomically(self.config, info.model_dump_json(indent=1) + "\n")
+
+    def save_grid(self, step: int, grid: np.ndarray) -> None:
+        write_atomically(self.samples / f"step-{step:07}.png", encode_png(grid))
 
     def load_weights(self, model: nn.Module) -> None:
         if not self.weights.exists():

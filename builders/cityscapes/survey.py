@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from builders.cityscapes.bank import candidates
-from builders.cityscapes.classes import BICYCLE, IDS_PER_CLASS, OUT_OF_ROI, PERSON
+from builders.cityscapes.classes import BICYCLE, OUT_OF_ROI, PERSON
 from builders.cityscapes.cutout import Cutout
 from builders.cityscapes.depth import feet_map, with_foot
 from builders.cityscapes.ground import calibrated_ground, estimated_ground
@@ -19,6 +19,7 @@ from builders.cityscapes.things import find_things
 from builders.files import File
 from shards.errors import InputError
 from shards.images import open_image
+from shards.labels import IDS_PER_CLASS, class_ids
 
 GRID = (512, 256)
 """Edits are worked out on this grid, so every size up to it gets the same ones."""
@@ -69,7 +70,7 @@ def read_instances(file: File, size: tuple[int, int]) -> np.ndarray:
 
 
 def analyse(ids: np.ndarray, recipe: Recipe, camera: File | None = None) -> Scene:
-    labels = np.where(ids < IDS_PER_CLASS, ids, ids // IDS_PER_CLASS).astype(np.uint8)
+    labels = class_ids(ids).astype(np.uint8)
     owners, things = find_things(ids, labels)
     if camera:
         ground = calibrated_ground(camera, ids.shape[1], ids.shape[0])

@@ -5,8 +5,9 @@ import numpy as np
 from scipy.ndimage import find_objects
 
 from builders.cityscapes import classes
-from builders.cityscapes.classes import IDS_PER_CLASS, KIND_OF_LABELS, PERSON, RIDER
+from builders.cityscapes.classes import KIND_OF_LABELS, PERSON, RIDER
 from builders.cityscapes.scene import Thing, window
+from shards.labels import IDS_PER_CLASS
 from shards.masks import Box
 
 LOWEST_PART = 0.1

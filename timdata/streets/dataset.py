@@ -12,11 +12,12 @@ from builders.base import unit_random
 from shards.console import progress
 from shards.errors import InputError
 from shards.files import sole_writer, visible_files, write_atomically
+from shards.labels import class_ids
 from shards.parallel import parallel_map
 from shards.settings import Settings, Size, differences, read_versioned
 from timdata.streets.layout import Street
 from timdata.streets.photo import photograph
-from timdata.streets.render import Drawing, class_ids, instance_map
+from timdata.streets.render import Drawing, instance_map
 
 MARKER = "sample-data.json"
 VERSION = 1
@@ -115,7 +116,7 @@ def _write_frame(folder: Path, options: Options, number: int) -> None:
     photo = photograph(drawing, options.size, unit_random(options.seed, "light", number))
     contents = (
         _png(instances),
-        _png(class_ids(instances)),
+        _png(class_ids(instances).astype(np.uint8)),
         _png(cv2.cvtColor(photo, cv2.COLOR_RGB2BGR)),
         json.dumps(street.camera.calibration(), indent=4).encode(),
     )

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from shards.images import resize
+from shards.labels import class_ids
 from timdata.streets.camera import FOCAL, FULL_SIZE, HEIGHT_METRES
-from timdata.streets.render import Drawing, class_ids, label_id
+from timdata.streets.render import Drawing, label_id
 
 HAZE = np.array([205, 214, 224], np.float32)
 HAZE_METRES = 330
@@ -21,7 +22,7 @@ def photograph(drawing: Drawing, size: tuple[int, int], random: np.random.Genera
     """(H, W, 3) uint8."""
     sunshine = random.uniform(0.15, 1)
     sun = np.array([random.uniform(-0.6, 0.6), 1, random.uniform(-0.7, 0.1)])
-    labels = class_ids(drawing.ids)
+    labels = class_ids(drawing.ids).astype(np.uint8)
     on_ground = np.isin(labels, [label_id(name) for name in GROUND])
     facing = np.where(drawing.normals.any(1), drawing.normals @ (sun / np.linalg.norm(sun)), 0.3)
     lit = drawing.colours * (0.86 + (0.16 + 0.22 * sunshine) * facing)[:, None]

@@ -105,10 +105,6 @@ def instance_map(drawing: Drawing, step: int) -> np.ndarray:
     return ids
 
 
-def class_ids(instances: np.ndarray) -> np.ndarray:
-    return np.where(instances < 1000, instances, instances // 1000).astype(np.uint8)
-
-
 def far_to_near(things: Sequence[Thing], camera: Camera) -> Iterator[Thing]:
     """Each thing after all that it hides. Distance alone errs beside something long, like a bus."""
     x, z, across, along = np.array([(t.x, t.z, *t.half_size) for t in things]).T

@@ -9,7 +9,6 @@ import numpy as np
 from shards.coco import UNLABELLED, coco_stuff
 from shards.narratives import FIRST_STUFF
 
-NO_POINTS = np.zeros((0, 2))
 ARTICLES = {"a", "an", "the", "some"}
 
 

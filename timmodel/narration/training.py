@@ -12,8 +12,6 @@ from tokenizers import Tokenizer
 
 from shards.coco import UNLABELLED, coco_stuff
 from shards.errors import InputError
-from shards.files import write_atomically
-from shards.images import encode_png
 from shards.locate import Shards, open_shards
 from shards.narratives import Narrative, tagged_words
 from shards.pictures import captioned_grid
@@ -92,7 +90,8 @@ def train_narrator(
             Narrator.around(network, tokenizer, bank),
             data,
             config.runtime.validation_samples,
-            run.samples / f"step-{step:07}.png",
+            run,
+            step,
         ),
     )
 
@@ -151,7 +150,9 @@ class PrepareNarrative:
         }
 
 
-def _validate(narrator: Narrator, data: ShardSet, count: int, grid: Path) -> dict[str, float]:
+def _validate(
+    narrator: Narrator, data: ShardSet, count: int, run: Run, step: int
+) -> dict[str, float]:
     """Tag accuracy on `val`, and a grid of scenes. Without `val`, only a grid from `train`."""
     split = data.split("val" if "val" in data.splits else "train")
     told: list[Narrative] = [item for n in split.spaced(count) if (item := split[n]).words]
@@ -161,7 +162,7 @@ def _validate(narrator: Narrator, data: ShardSet, count: int, grid: Path) -> dic
         (" ".join(item.words), [coco_stuff().paint(narrator.follow(item.words, item.trace).labels)])
         for item in told[:GRID_ROWS]
     ]
-    write_atomically(grid, encode_png(captioned_grid(rows, across=4)))
+    run.save_grid(step, captioned_grid(rows, across=4))
     tags = np.concatenate([reading.tags for reading in narrator.read([n.words for n in told])])
     accuracy = np.mean(tags == np.concatenate([item.tags for item in told]))
     return {"tag_accuracy": float(accuracy)} if "val" in data.splits else {}

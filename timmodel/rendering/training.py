@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from shards.files import write_atomically
-from shards.images import encode_png, resize
+from shards.images import resize
 from shards.locate import Shards, open_shards
 from shards.pairs import Pair
 from shards.pictures import captioned_grid
@@ -26,7 +25,7 @@ from timmodel.training.launch import Trained, chosen_config, launch
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import data_fingerprint, working_size
-from timmodel.training.validation import GRID_ROWS
+from timmodel.training.validation import grid_rows
 
 
 def train_renderer(
@@ -84,10 +83,8 @@ class Validation:
         drawn = self._renderer.draw([pair["labels"] for pair in pairs])
         rows = [
             ("", [paint(pair["labels"]), photo, pair["photo"]])
-            for pair, photo in zip(pairs, drawn, strict=True)
+            for pair, photo in grid_rows(list(zip(pairs, drawn, strict=True)))
         ]
-        shown = rows[:: max(1, len(rows) // GRID_ROWS)][:GRID_ROWS]
-        grid = captioned_grid(shown, ["labels", "model", "photo"])
-        write_atomically(self._run.samples / f"step-{step:07}.png", encode_png(grid))
+        self._run.save_grid(step, captioned_grid(rows, ["labels", "model", "photo"]))
         errors = np.abs(np.subtract(drawn, [pair["photo"] for pair in pairs], dtype=np.float32))
         return {"pixel_error": float(errors.mean())} if self._scored else {}

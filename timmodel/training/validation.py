@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from statistics import fmean
+from typing import TypeVar
 
-from shards.files import write_atomically
-from shards.images import encode_png, picture, resize
+from shards.images import picture, resize
 from shards.locate import ShardSet
 from shards.pictures import captioned_grid
 from shards.sample import Sample
@@ -13,6 +13,13 @@ from timmodel.metrics.pixels import change_iou, edit_accuracy
 from timmodel.runs import Run
 
 GRID_ROWS = 8
+
+T = TypeVar("T")
+
+
+def grid_rows(items: list[T]) -> list[T]:
+    """The evenly spaced few that a sample grid shows."""
+    return items[:: max(1, len(items) // GRID_ROWS)][:GRID_ROWS]
 
 
 class Validation:
@@ -36,14 +43,13 @@ class Validation:
             scores["edit_accuracy"].append(edit_accuracy(*triple))
             if sample.meta.op:
                 scores[f"change_iou/{sample.meta.op}"].append(iou)
-        shown = list(zip(samples, edits, strict=True))[:: max(1, len(samples) // GRID_ROWS)]
+        shown = grid_rows(list(zip(samples, edits, strict=True)))
         space = self._editor.label_space
         rows = [
             (s.instruction, [picture(image, space) for image in (s.source, edit.image, s.target)])
-            for s, edit in shown[:GRID_ROWS]
+            for s, edit in shown
         ]
-        grid = captioned_grid(rows, ["source", "model", "target"])
-        write_atomically(self._run.samples / f"step-{step:07}.png", encode_png(grid))
+        self._run.save_grid(step, captioned_grid(rows, ["source", "model", "target"]))
         return (
             {name: fmean(values) for name, values in sorted(scores.items())} if self._scored else {}
         )
