@@ -91,5 +91,4 @@ def _make(
 ) -> Iterator[Sample | Rejection]:
     random = unit_random(recipe.seed if split == "train" else 0, frame.name)
     editor = Editor(frame.name, frame.scene(), banks[split], recipe, random)
-    unseen_share = recipe.unseen_wording_share if split == "test" else 0
-    return editor.samples(_quota(recipe, split), unseen_share)
+    return editor.samples(_quota(recipe, split), split)

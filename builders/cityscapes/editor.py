@@ -20,6 +20,7 @@ from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.samples import as_sample, check_visible
 from builders.cityscapes.scene import Scene, Thing, window
 from builders.cityscapes.wordings import Writer
+from shards.manifest import SplitName
 from shards.sample import Sample
 
 SPOTS_PER_KIND = 6
@@ -45,15 +46,16 @@ class Editor:
         self._subjects: dict[int, Subject] = {}
         self._seen: set[tuple[int, int]] = set()
 
-    def samples(self, quota: int, unseen_share: float) -> Iterator[Sample | Rejection]:
+    def samples(self, quota: int, split: SplitName) -> Iterator[Sample | Rejection]:
         """Operations take turns. One that the frame has no room for leaves its turns to others."""
         order = [OPS[index] for index in self.random.permutation(len(OPS))]
+        unseen_share = self.recipe.unseen_wording_share if split == "test" else 0
         made: Counter[str] = Counter()
         misses: Counter[str] = Counter()
         while made.total() < quota and (open_ops := [op for op in order if misses[op] < PATIENCE]):
             op = min(open_ops, key=made.__getitem__)
             misses[op] += 1
-            writer = Writer(self.random, unseen=self.random.random() < unseen_share)
+            writer = Writer(self.random, split, unseen=self.random.random() < unseen_share)
             for attempt in self._attempts(op):
                 try:
                     sample = as_sample(self.name, attempt(), writer, self.recipe)

@@ -30,13 +30,16 @@ def as_sample(frame: str, edit: Edit, writer: Writer, recipe: Recipe) -> Sample:
 
     thing = edit.before or edit.after
     assert thing
+    ground = edit.source.ground
+    extra: dict[str, Any] = {"horizon": round(ground.horizon / ground.height, 4)}
     if isinstance(edit.naming, Spot):
         instruction = writer.add(edit.naming)
     else:
-        instruction = writer.change(edit.op, thing.kind_name, edit.naming)
+        reference = writer.choose(edit.naming)
+        instruction = writer.change(edit.op, thing.kind_name, reference)
+        if reference.form.endswith("on_side"):
+            extra["named_side"] = reference.side
 
-    ground = edit.source.ground
-    extra: dict[str, Any] = {"horizon": round(ground.horizon / ground.height, 4)}
     if thing.donor:
         extra["donor"] = thing.donor
     if bystanders := [

@@ -11,35 +11,42 @@ import numpy as np
 from builders.cityscapes.places import DISTANCES_M, Spot
 from builders.cityscapes.references import Reference
 from shards.labels import cityscapes
+from shards.manifest import SplitName
 
 FAVOURITE_SHARE = 0.3
 """The first entry of a list is the plainest, and is taken this often before any other draw."""
 
 
 @cache
-def wordings() -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath("wordings.toml").read_text("utf-8"))
+def wordings(name: str = "wordings") -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
+
+
+def sentences(op: str, split: SplitName, unseen: bool) -> list[str]:
+    shared = wordings()["test_only" if unseen else "sentences"][op]
+    return shared + wordings("paraphrases")[op] if split == "train" else shared
 
 
 class Writer:
     """Writes one instruction. With `unseen`, its sentence is one that only `test` has."""
 
-    def __init__(self, random: np.random.Generator, unseen: bool) -> None:
-        self.unseen = unseen
+    def __init__(self, random: np.random.Generator, split: SplitName, unseen: bool) -> None:
+        self.split, self.unseen = split, unseen
         self._random = random
         self._words = wordings()
-        self._sentences = self._words["test_only" if unseen else "sentences"]
 
-    def change(self, op: str, kind: str, references: Sequence[Reference]) -> str:
+    def choose(self, references: Sequence[Reference]) -> Reference:
         forms = self._words["references"]
         bounds = np.cumsum([forms[reference.form]["weight"] for reference in references])
-        reference = references[bounds.searchsorted(self._random.random() * bounds[-1])]
-        phrase = self._pick(forms[reference.form]["say"]).format(
+        return references[bounds.searchsorted(self._random.random() * bounds[-1])]
+
+    def change(self, op: str, kind: str, reference: Reference) -> str:
+        phrase = self._pick(self._words["references"][reference.form]["say"]).format(
             noun=self._noun(kind),
             side=reference.side,
             anchor=reference.anchor and self._noun(reference.anchor),
         )
-        return self._styled(self._pick(self._sentences[op]).format(it=phrase))
+        return self._styled(self._sentence(op).format(it=phrase))
 
     def add(self, spot: Spot) -> str:
         words = self._words["add"]
@@ -54,7 +61,10 @@ class Writer:
         )
         noun = self._noun(spot.cutout.kind_name)
         one = f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
-        return self._styled(self._pick(self._sentences["add"]).format(one=one, place=place))
+        return self._styled(self._sentence("add").format(one=one, place=place))
+
+    def _sentence(self, op: str) -> str:
+        return self._pick(sentences(op, self.split, self.unseen))
 
     def _noun(self, kind: str) -> str:
         return self._pick(self._words["nouns"][kind])

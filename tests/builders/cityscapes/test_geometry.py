@@ -121,7 +121,9 @@ def test_any_jumble_of_labels_gives_edits_or_rejections(on_street, blocks, seed)
     jumble = scene(ids)
     bank = Bank([CAR, *candidates("frame", jumble, RECIPE.bank)], RECIPE)
     recipe = RECIPE.updated({"attempts": 2})
-    made = list(Editor("frame", jumble, bank, recipe, np.random.default_rng(seed)).samples(4, 0))
+    made = list(
+        Editor("frame", jumble, bank, recipe, np.random.default_rng(seed)).samples(4, "train")
+    )
     samples = [sample for sample in made if isinstance(sample, Sample)]
     assert len(samples) + made.count(Rejection("quota not met")) == 4
     for sample in samples:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from builders.cityscapes import Recipe
 from builders.cityscapes.edits import OPS
 from builders.cityscapes.references import Reference, references
-from builders.cityscapes.wordings import Writer, wordings
+from builders.cityscapes.wordings import Writer, sentences, wordings
 from shards.settings import flatten
 from shards.words import swap_sides
 from tests.builders.cityscapes.drawn import scene, street
@@ -30,13 +30,16 @@ def test_no_reference_fits_two_objects(objects):
     assert len(said) == len(set(said))
 
 
-@given(OBJECTS, st.integers(0, 1000))
-def test_an_independent_listener_finds_the_object(objects, seed):
-    found, writer = scene(street(objects)), Writer(np.random.default_rng(seed), unseen=False)
+@given(OBJECTS, st.sampled_from(["remove", "pull", "push"]), st.integers(0, 1000))
+def test_an_independent_listener_finds_the_object(objects, op, seed):
+    found, writer = (
+        scene(street(objects)),
+        Writer(np.random.default_rng(seed), "train", unseen=False),
+    )
     seen = {n: Seen(thing.kind.labels[0], thing.box) for n, thing in found.things.items()}
     for number, thing in found.things.items():
         for reference in references(found, thing, RECIPE):
-            text = writer.change("remove", thing.kind_name, [reference])
+            text = writer.change(op, thing.kind_name, reference)
             assert meant(text, list(seen.values()), found.ground.horizon) == [seen[number]], text
 
 
@@ -63,10 +66,23 @@ def test_a_person_is_named_by_the_bus_beside_them():
 
 
 def test_left_and_right_come_only_from_the_side_slot():
-    assert not re.search("left|right", str([value for _, value in flatten(wordings())]))
+    every = [*flatten(wordings()), *flatten(wordings("paraphrases"))]
+    assert not re.search("left|right", str([value for _, value in every]))
 
 
 def test_test_only_sentences_are_not_training_sentences():
     for op in OPS:
-        assert wordings()["test_only"][op]
-        assert not set(wordings()["test_only"][op]) & set(wordings()["sentences"][op])
+        unseen, trained = set(sentences(op, "test", True)), set(sentences(op, "train", False))
+        assert unseen
+        assert not unseen & trained
+        assert trained > set(sentences(op, "val", False)) == set(sentences(op, "test", False))
+
+
+def test_paraphrases_give_away_no_word_that_only_test_has():
+    def words(lists):
+        return set(re.findall("[a-z]+", str(lists).lower()))
+
+    shared = {name: lists for name, lists in wordings().items() if name != "test_only"}
+    unseen = words(wordings()["test_only"]) - words(shared)
+    assert {"recede", "vanish"} <= unseen
+    assert not unseen & words(wordings("paraphrases"))
