@@ -1,5 +1,8 @@
 """The `timmodel` command. Its modules import nothing heavy until a command runs."""
 
+import atexit
+import gc
+
 from shards.console import new_app, run
 from timmodel.cli import editing, narrate, rendering, scoring, serving, study, training
 
@@ -14,4 +17,8 @@ app.add_typer(narrate.app, name="narrate")
 
 
 def main() -> None:
+    # Torch and transformers leave half a million objects. Collecting among them, while they load
+    # and again at exit, would be a third of a short command's time.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
     run(app)
