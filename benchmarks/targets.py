@@ -14,16 +14,19 @@ commands  train, eval, edit and search, by the command and from Python, small an
 import argparse
 import json
 import os
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import timmodel
+from benchmarks.behaviour import measure_behaviour
 from benchmarks.latency import command, measure_commands, measure_edit
 from benchmarks.loading import measure_loader
 from benchmarks.scene_reader import SceneReader, scene_of
 from benchmarks.step import measure_step
 from shards.locate import open_shards
+from shards.sample import Sample
 from shards.settings import assignments
 from timmodel.devices import pick_device
 from timmodel.runs import Run
@@ -31,7 +34,8 @@ from timmodel.training.journal import read_journal
 from timmodel.training.launch import default_preset
 
 SCORES = ("recall@1", "change_iou", "edit_accuracy")
-READ_SCENES = 4000
+LOOKED_AT = 3000
+"""Samples for the measures that `eval` does not take."""
 
 
 def learn(options: argparse.Namespace, name: str, preset: str, minutes: float) -> dict[str, Any]:
@@ -44,6 +48,8 @@ def learn(options: argparse.Namespace, name: str, preset: str, minutes: float) -
             env=os.environ | {"TORCHINDUCTOR_CACHE_DIR": cold, "TRITON_CACHE_DIR": cold},
         )
     report = timmodel.evaluate(run, options.shards, options.split, limit=options.limit)
+    editor, split = timmodel.Editor(run), open_shards(options.shards).split(options.split)
+    samples = [split[position] for position in split.spaced(LOOKED_AT)]
     model = report["model"]
     groups = {"all": model, **model["by_op"], **model["by_origin"], **model["by_wording"]}
     return {
@@ -53,18 +59,23 @@ def learn(options: argparse.Namespace, name: str, preset: str, minutes: float) -
         "gallery": report["protocol"]["gallery"],
         "copy": {score: report["copy"][score] for score in SCORES},
         **{group: {score: found[score] for score in SCORES} for group, found in groups.items()},
-        **scenes_right(run, options),
+        **measure_behaviour(editor, samples),
+        **scenes_right(editor, samples, options.shards),
     }
 
 
-def scenes_right(run: Path, options: argparse.Namespace) -> dict[str, Any]:
-    data = open_shards(options.shards)
-    if not data.manifest or data.manifest.source != "shapes":
+@cache
+def scene_reader(shards: str) -> SceneReader | None:
+    data = open_shards(shards)
+    of_shapes = data.manifest and data.manifest.source == "shapes"
+    return SceneReader(data.split("train")) if of_shapes else None
+
+
+def scenes_right(editor: timmodel.Editor, samples: list[Sample], shards: str) -> dict[str, Any]:
+    if not (reader := scene_reader(shards)):
         return {}
-    reader, split = SceneReader(data.split("train")), data.split(options.split)
-    samples = [split[n] for n in range(0, len(split), -(-len(split) // READ_SCENES))]
     sources = [sample.source for sample in samples]
-    edits = timmodel.Editor(run).apply(sources, [sample.instruction for sample in samples])
+    edits = editor.apply(sources, [sample.instruction for sample in samples])
     pictures = {
         "model": [edit.image for edit in edits],
         "copy": sources,

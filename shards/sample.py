@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -17,6 +17,7 @@ from shards.masks import NO_BOX, Box, difference_mask
 from shards.words import check_instruction
 
 Kind = Literal["rgb", "labels", "mask", "text", "json"]
+T = TypeVar("T")
 
 
 class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True):
@@ -34,6 +35,23 @@ class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True)
         """`extra` is stored as a string, so that every sample has the same keys and types."""
         extra = json.dumps(self.extra, sort_keys=True, separators=(",", ":"))
         return json.dumps(self.model_dump() | {"extra": extra}, separators=(",", ":")).encode()
+
+
+class Drawn(BaseModel, frozen=True, defer_build=True):
+    object: str
+    box: Box
+    """Round the whole of it, even where it is hidden or out of the image."""
+
+
+class Cues(BaseModel, frozen=True, defer_build=True):
+    """The keys of `extra` that the trainer reads. Any may be left out."""
+
+    drawn: list[Drawn] | None = None
+    """Each piece that is drawn anew. By default there is one: `object`, in `target_box`."""
+    named_side: Literal["left", "right"] | None = None
+    """The half of the image in which the instruction says that its object is."""
+    idempotent: bool = False
+    """Whether the instruction would leave its own target as it is."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -152,15 +170,21 @@ class Record:
         return text
 
     def meta(self) -> Meta:
+        return self._checked(Meta.model_validate_json, self.members.get("json", b"{}"))
+
+    def cues(self, meta: Meta) -> Cues:
+        return self._checked(Cues.model_validate, meta.extra)
+
+    def decode(self) -> Sample:
+        return Sample.read(self)
+
+    def _checked(self, validate: Callable[[Any], T], values: object) -> T:
         try:
-            return Meta.model_validate_json(self.members.get("json", b"{}"))
+            return validate(values)
         except ValidationError as error:
             fault = error.errors()[0]
             key = " ".join(map(str, fault["loc"][:1]))
             raise InputError(f"the JSON of {self} is wrong: {key} {fault['msg']}") from None
-
-    def decode(self) -> Sample:
-        return Sample.read(self)
 
     def _open(self, name: str) -> Image.Image:
         data = self._member(f"{name}.png", f"{name}.jpg", f"{name}.jpeg")

@@ -41,6 +41,8 @@ class ModelConfig(Settings):
     context_layers: NonNegativeInt = 4
     """Attention layers over map and words. With none, `where` is the paper's convolutions."""
     painter_blocks: PositiveInt = 2
+    looks: PositiveInt = 512
+    """How many appearances a drawn piece chooses among."""
     text_encoder: str = MINILM
     """A BERT-family model: a name on Hugging Face, or a folder."""
     text_layers: NonNegativeInt = 0
@@ -86,7 +88,7 @@ class TrainConfig(Settings):
     mirror: bool = True
     """Flip half the samples and swap their side words, where the manifest says that is safe."""
     absent_share: Share = 0.03
-    """Of label maps: how many get an instruction about a class that they lack, and no change."""
+    """How many samples are made to name something that is not there, and so to change nothing."""
     autoencoder_epochs: NonNegativeFloat = 0
     autoencoder_batch: Batch = 8
     autoencoder_share: Annotated[float, Field(gt=0, lt=1)] = 0.25

@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from shards.errors import InputError
 from shards.labels import cityscapes
 from timmodel.config import Config
+from timmodel.editor import choice_noise
 from timmodel.nets.interface import Hints
 from timmodel.nets.network import EditNetwork
 from timmodel.presets import preset_config
@@ -51,7 +52,7 @@ def info(
         "operator": getattr(network.method, "how", network.method),
         "decoder": network.decoder,
     }
-    macs = _count_macs(network, parts, data)
+    macs = _count_macs(network, parts, config, data)
     counts = {
         name: {"params": sum(p.numel() for p in part.parameters()), "macs": macs[name]}
         for name, part in parts.items()
@@ -70,7 +71,9 @@ def _typical_data(config: Config) -> Data:
     return Data(fingerprint="", label_space=space, size=size, tokens=PRESET_TOKENS)
 
 
-def _count_macs(network: EditNetwork, parts: dict[str, nn.Module], data: Data) -> dict[str, int]:
+def _count_macs(
+    network: EditNetwork, parts: dict[str, nn.Module], config: Config, data: Data
+) -> dict[str, int]:
     counter, macs = FlopCounterMode(display=False), dict.fromkeys(parts, 0)
     for name, part in parts.items():
 
@@ -82,6 +85,7 @@ def _count_macs(network: EditNetwork, parts: dict[str, nn.Module], data: Data) -
     shape = (1, *data.size[::-1], *([] if data.label_space else [3]))
     source = torch.zeros(shape, dtype=torch.uint8, device="meta")
     tokens = torch.zeros(1, data.tokens, dtype=torch.int32, device="meta")
+    noise = torch.tensor(choice_noise(config.model, data), device="meta")
     with counter, sdpa_kernel(SDPBackend.MATH):
-        network(source, network.text(tokens), Hints())
+        network(source, network.text(tokens), Hints(noise=noise))
     return macs

@@ -31,7 +31,7 @@ def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the kernel, only to fault it in again."""
+    """Stop glibc from returning each large array to the kernel, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 2**30)

@@ -17,12 +17,14 @@ from torch.utils._pytree import tree_map_only
 from shards.errors import InputError
 from shards.images import resize, size_of
 from shards.reader import ShardSet
+from timmodel.config import ModelConfig
 from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.graphs import Graphed
 from timmodel.nets.interface import Edited, Hints
+from timmodel.nets.layers import STRIDE
 from timmodel.nets.network import EditNetwork
 from timmodel.pretrained import described_bert
-from timmodel.runs import EditRunInfo, Run
+from timmodel.runs import Data, EditRunInfo, Run
 from timmodel.tokens import MAX_TOKENS, padded, tokenise
 
 BATCH = 32
@@ -49,6 +51,13 @@ class Edit:
     how_attention: np.ndarray | None = None
     routes: np.ndarray | None = None
     """(layers, blocks): each block's probability."""
+
+
+def choice_noise(config: ModelConfig, data: Data, seed: int | None = None) -> np.ndarray:
+    """For `Hints.noise`: a number for each look and each cell."""
+    shape = data.pieces, config.looks + data.size[0] * data.size[1] // STRIDE**2
+    noise = np.zeros(shape) if seed is None else default_rng(abs(seed)).gumbel(size=shape)
+    return noise.astype(np.float32)
 
 
 class Editor:
@@ -78,11 +87,7 @@ class Editor:
 
     def _set_up(self, network: EditNetwork, tokenizer: Tokenizer, info: EditRunInfo) -> None:
         self.network, self.config, self._tokenizer = network, info.config, tokenizer
-        self.label_space, self.size, self._tokens = (
-            info.data.label_space,
-            info.data.size,
-            info.data.tokens,
-        )
+        self.label_space, self.size, self._data = info.data.label_space, info.data.size, info.data
         self.device = next(network.parameters()).device
         self._precision = pick_precision(self.device)
 
@@ -97,7 +102,7 @@ class Editor:
     def apply(
         self, images: Sequence[np.ndarray], instructions: Sequence[str], seed: int | None = None
     ) -> list[Edit]:
-        """One edit for each pair. An addition takes its likeliest place, or with a seed another."""
+        """One edit for each pair. An addition has its likeliest look, or with a seed another."""
         if isinstance(instructions, str) or len(images) != len(instructions):
             raise InputError("give a list of images, and a list of as many instructions")
         encodings = [tokenise(self._tokenizer, text) for text in instructions]
@@ -141,13 +146,11 @@ class Editor:
     ) -> Iterator[Edit]:
         if self.network.training:
             self.network.eval()
-        longest = max(self._tokens, *map(len, encodings))
-        cells = (1, self.size[0] * self.size[1] // 16)
-        noise = np.zeros(cells) if seed is None else default_rng(abs(seed)).gumbel(size=cells)
+        longest = max(self._data.tokens, *map(len, encodings))
         arrays = {
             "source": np.stack([resize(image, self.size) for image in images]),
             "tokens": padded(encodings, longest + -longest % 8),
-            "noise": noise.astype(np.float32),
+            "noise": choice_noise(self.config.model, self._data, seed),
         }
         if size_of(images[0]) != self.size:
             arrays["original"] = np.stack(images)

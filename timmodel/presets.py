@@ -19,6 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "how_blocks": 2,
             "context_layers": 2,
             "painter_blocks": 1,
+            "looks": 256,
             "text_layers": 1,
             "word_dropout": 0,
         },

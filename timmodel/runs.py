@@ -29,6 +29,8 @@ class Data(Settings):
     label_space: LabelSpace | None
     size: Size
     tokens: int
+    pieces: int = 1
+    """The most that one edit draws."""
 
 
 class RunInfo(Settings):

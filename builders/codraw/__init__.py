@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from pydantic import NonNegativeInt
 
@@ -85,7 +86,12 @@ class CoDraw:
                 continue
             source = self.painter.draw(step.source, over=latest)
             latest = self.painter.draw(step.target, over=source)
-            yield _sample(dialogue.name, step, source, latest)
+            drawn = [
+                {"object": piece.name, "box": self.painter.box(piece)}
+                for piece in step.target
+                if piece not in step.source
+            ]
+            yield _sample(dialogue.name, step, source, latest, drawn)
 
     def _augmented(self, steps: list[Step], name: str) -> Iterator[Step | Rejection]:
         if self.recipe.mirrored:
@@ -95,7 +101,9 @@ class CoDraw:
             yield augment.from_template(random.choice(steps), random)
 
 
-def _sample(scene: str, step: Step, source: Canvas, target: Canvas) -> Sample | Rejection:
+def _sample(
+    scene: str, step: Step, source: Canvas, target: Canvas, drawn: list[dict[str, Any]]
+) -> Sample | Rejection:
     if len(step.instruction) > MAX_INSTRUCTION_CHARACTERS:
         return Rejection("instruction too long", f"{scene}, round {step.round}")
     mask = difference_mask(source.pixels, target.pixels)
@@ -108,6 +116,6 @@ def _sample(scene: str, step: Step, source: Canvas, target: Canvas) -> Sample | 
         origin=step.origin,
         source_box=NO_BOX if step.op == "add" else box,
         target_box=NO_BOX if step.op == "remove" else box,
-        extra={"round": step.round, "pieces": step.names},
+        extra={"round": step.round, "pieces": step.names, "drawn": drawn},
     )
     return Sample(source.pixels, step.instruction, target.pixels, mask, meta)

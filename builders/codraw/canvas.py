@@ -48,14 +48,23 @@ class Painter:
         pixels[y0:y1, x0:x1] = resize(np.asarray(patch), (x1 - x0, y1 - y0))
         return Canvas(scene, pixels)
 
+    def box(self, piece: Piece) -> Box:
+        """Round the whole piece at `size`, even where it is hidden or off the canvas."""
+        x0, y0, x1, y1 = self._extent(piece)
+        across, down = self.size[0] / WIDTH, self.size[1] / HEIGHT
+        return round(x0 * across), round(y0 * down), round(x1 * across), round(y1 * down)
+
+    def _extent(self, piece: Piece) -> Box:
+        sprite, left, top = self._placed(piece)
+        return left, top, left + sprite.width, top + sprite.height
+
     def _stale(self, pieces: set[Piece]) -> Box:
         """A box round the pieces, whose edges fall between pixels at both sizes."""
         if not pieces:
             return 0, 0, 0, 0
         if self.size[0] >= WIDTH or self.size[1] > HEIGHT:  # enlarging reads across any edge
             return 0, 0, WIDTH, HEIGHT
-        boxes = [(x, y, x + s.width, y + s.height) for s, x, y in map(self._placed, pieces)]
-        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        lefts, tops, rights, bottoms = zip(*map(self._extent, pieces), strict=True)
         dx, dy = WIDTH // gcd(WIDTH, self.size[0]), HEIGHT // gcd(HEIGHT, self.size[1])
         return (
             max(0, min(lefts) // dx * dx),

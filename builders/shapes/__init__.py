@@ -93,6 +93,7 @@ class Shapes:
             target_box=bounding_box(target.subject),
             extra={
                 "target_scene": scene_id(edit.target),
+                "idempotent": edit.op != "add",
                 "source_objects": [solid._asdict() for solid in sorted(edit.source)],
                 "target_objects": [solid._asdict() for solid in sorted(edit.target)],
             },

@@ -22,7 +22,12 @@ from timmodel.training.validation import Validation
 BUILDS = {"streets": "edits", "shapes": "edits", "photos": "photos", "narratives": "narratives"}
 EDITORS = {"labels": ("streets", "tiny"), "rgb": ("shapes", "tiny"), "paper": ("shapes", "paper")}
 TEXT = {"model.text_encoder": "../bert", "train.batch": 4}
-NARROW = TEXT | {"model.channels": 16, "model.text_width": 16, "train.size": "64x32"}
+NARROW = TEXT | {
+    "model.channels": 16,
+    "model.text_width": 16,
+    "model.looks": 4,
+    "train.size": "64x32",
+}
 STEPS = 40
 
 

@@ -20,6 +20,13 @@ def street_edits(streets, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    out = tmp_path_factory.mktemp("shapes")
+    timdata.build_shapes(out, size="72x48", train_samples=60, test_samples=8, workers=1)
+    return out
+
+
+@pytest.fixture(scope="session")
 def small_bert(tmp_path_factory):
     return save_small_bert(tmp_path_factory.mktemp("bert"))
 

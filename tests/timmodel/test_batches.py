@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import timdata
 from shards.order import batch_order
 from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.training.augment import ask_for_absent
+from timmodel.training.alignment import aligned
+from timmodel.training.augment import ask_in_vain, mirror
 from timmodel.training.checkpoint import Position
 from timmodel.training.loader import Loader
 from timmodel.training.optimisers import Muon
@@ -42,20 +43,49 @@ def test_the_working_size_keeps_the_shape_and_never_enlarges(width, height):
     assert (np.abs(scaled - np.maximum(exact, 32)) <= 4).all()
 
 
-def test_only_a_map_without_the_class_is_asked_for_it():
-    source = torch.tensor([26, 7, 24, 24], dtype=torch.uint8).view(4, 1, 1)
-    batch = {
-        "source": source,
-        "target": source + 1,
-        "tokens": torch.arange(4)[:, None],
-        "named": torch.tensor([26, 26, 24, 24]),
-        "boxes": torch.ones(4, 2, 4),
+def maps(*rows):
+    """A batch of maps two pixels wide, from (left id, right id, class named, side named)."""
+    rows, count = torch.tensor(rows), len(rows)
+    return {
+        "source": rows[:, None, :2].byte(),
+        "target": rows[:, None, :2].byte() + 1,
+        "tokens": torch.arange(count)[:, None],
+        "named": rows[:, 2],
+        "side": rows[:, 3],
+        "boxes": torch.ones(count, 2, 4),
+        "pieces": torch.ones(count, 1, 4),
     }
-    batch["boxes"][1, 0] = 0  # an addition, which is possible in any map
-    asked = ask_for_absent(batch, share=1)
+
+
+def test_only_a_map_without_the_class_is_asked_for_it():
+    batch = maps((26, 7, 26, 0), (7, 7, -1, 0), (24, 7, 24, 0), (7, 24, 24, 0))
+    asked = ask_in_vain(batch, share=1)
     assert asked["tokens"].flatten().tolist() == [3, 0, 2, 3]
-    assert (asked["target"] == source).flatten().tolist() == [True, True, False, False]
+    assert (asked["target"] == batch["source"]).all(2).flatten().tolist() == [1, 1, 0, 0]
     assert not asked["boxes"][:2].any()
+    assert not asked["pieces"][:2].any()
+
+
+@pytest.mark.parametrize("flipped", [0, 1])
+def test_a_map_is_asked_for_a_class_on_the_side_that_lacks_it(flipped):
+    batch = maps((26, 7, 26, -1), (26, 7, 26, -1), (7, 26, 26, 1), (26, 26, 26, 1))
+    batch["tokens"] = batch["tokens"][:, None].expand(-1, 2, -1)
+    asked = ask_in_vain(mirror(batch, share=flipped), share=1)
+    assert asked["tokens"].flatten().tolist() == [3, 1, 1, 3]
+
+
+def test_a_picture_is_asked_again_only_for_an_idempotent_edit():
+    batch = {
+        "source": torch.zeros(2, 1, 1, 3),
+        "target": torch.ones(2, 1, 1, 3),
+        "mask": torch.ones(2, 1, 1),
+        "idempotent": torch.tensor([True, False]),
+        "boxes": torch.ones(2, 2, 4),
+        "pieces": torch.ones(2, 1, 4),
+    }
+    asked = ask_in_vain(batch, share=1)
+    assert (asked["source"] == asked["target"]).flatten(1).all(1).tolist() == [True, False]
+    assert asked["mask"].flatten().tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("shape", [(32, 48), (64, 32)])
@@ -85,3 +115,36 @@ def test_stages_share_the_minutes_that_compilation_leaves():
             pace.advance(position.seconds + 0.1)
         ends.append(position.seconds)
     assert ends == pytest.approx([150, 300], abs=0.5)
+
+
+@given(st.integers(2, 50), st.floats(0.01, 0.49))
+def test_stages_share_exactly_the_steps_asked_for(steps, first):
+    position = Position()
+    for shares in [first], [first, 1 - first]:
+        position.step = position.progress = 0
+        pace = Pace(TrainConfig(steps=steps), shares, 0, position)
+        while position.progress < 1:
+            pace.advance(0)
+    assert position.total_steps == steps
+
+
+def solids(*spans, floor=150):
+    """(1, 40, 100, 3): a floor with bands of the given (first column, last column, colour)."""
+    picture = torch.full((1, 40, 100, 3), float(floor))
+    for first, last, colour in spans:
+        picture[:, 10:30, first:last] = torch.tensor(colour) * floor / 150
+    return picture
+
+
+@given(st.integers(-2, 2), st.integers(140, 160))
+def test_alignment_undoes_shifts_and_exposure_and_keeps_the_edit(shift, floor):
+    red, blue, shadow = (200, 0, 0), (0, 0, 200), (100, 100, 100)
+    source = solids((10, 25, red))
+    target = solids((10 + shift, 25 + shift, red), (60, 70, blue), (74, 90, shadow), floor=floor)
+    mask = torch.zeros(1, 40, 100)
+    mask[:, 10:30, 60:90] = 1
+    boxes = torch.tensor([[[0, 0, 0, 0], [0.3, 0, 0.2, 1]]])
+    wanted = solids((10, 25, red), (60, 70, blue), (76, 88, shadow))
+    found = aligned(source, target, mask, boxes)
+    assert torch.allclose(found[:, 12:28], wanted[:, 12:28], atol=0.1)
+    assert torch.equal(aligned(source, wanted, mask, 0 * boxes), wanted)

@@ -14,8 +14,8 @@ import timdata
 import timmodel
 from shards.images import resize
 from timmodel.nets.interface import Edited
-from timmodel.nets.painters import LabelPainter
-from timmodel.nets.placement import Placement
+from timmodel.nets.label_painter import LabelPainter
+from timmodel.nets.placement import drift
 
 
 @pytest.fixture(scope="module")
@@ -78,11 +78,8 @@ def test_a_painter_erases_by_the_input_s_own_outline_and_drops_specks():
 
 def test_the_warp_that_matches_the_boxes_has_no_drift():
     boxes = torch.tensor([[[0.2, 0.1, 0.2, 0.1], [0.35, 0.3, 0.4, 0.2]]])
-
-    def drift(*warp):
-        return Placement(*[None] * 3, torch.tensor([warp]), None)._drift(boxes)
-
-    assert drift(0.5, 0.025, -0.05) < 1e-6 < 0.1 < drift(1.0, 0, 0)
+    matching, resting = torch.tensor([[[0.5, 0.025, -0.05]], [[1, 0, 0]]])
+    assert drift(matching, boxes) < 1e-6 < 0.1 < drift(resting, boxes)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_operator_matches_table_3(operator, params, macs, small_bert):
 @given(seeds)
 def test_equation_2_gates_how_by_where(seed):
     torch.manual_seed(seed)
-    method = TimGan(ModelConfig(channels=16, text_width=16, context_layers=0), 12, False).eval()
+    method = TimGan(ModelConfig(channels=16, text_width=16, context_layers=0), 12).eval()
     features, words = torch.randn(2, 16, 3, 4), some_words()
     edited = method(features, words, Hints())
     how = method.how(features, method.how_text(words, features)[0])[0]

@@ -13,13 +13,6 @@ import timmodel
 from timmodel.scoring.grids import VARIANTS
 
 
-@pytest.fixture(scope="module")
-def shapes(tmp_path_factory):
-    out = tmp_path_factory.mktemp("shapes")
-    timdata.build_shapes(out, size="72x48", train_samples=60, test_samples=8, workers=1)
-    return out
-
-
 def journal(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 

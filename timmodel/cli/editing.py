@@ -23,7 +23,9 @@ def edit(
     render: Render = None,
     photo: Photo = None,
     map_out: Annotated[Path | None, typer.Option(help="With --render: the edited map.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Vary where an object is added.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Vary the look and place of what is drawn.")
+    ] = None,
     device: Device = None,
 ) -> None:
     """Edit an image. The result has the input's size and form."""

@@ -20,7 +20,7 @@ SEED_SIDE = 4
 class Unedited(nn.Module):
     """No method at all, which leaves an autoencoder."""
 
-    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
 
     def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
@@ -30,7 +30,7 @@ class Unedited(nn.Module):
 class TirgGan(nn.Module):
     """TIRG's gated residual (Vo et al., 2019), over the whole map."""
 
-    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         self.sentence = nn.Linear(word_width, config.text_width)
         self.how = Tirg(config.channels, config.text_width, config.how_layers)
@@ -91,7 +91,7 @@ class Geneva(nn.Module):
     canvas so far are joined in on the way.
     """
 
-    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         channels, width = config.channels, config.text_width
         self.state = nn.GRUCell(word_width, width)
@@ -114,7 +114,7 @@ class Geneva(nn.Module):
 class TaGan(nn.Module):
     """TA-GAN's generator (Nam et al., 2018). Its caption is image and instruction joined."""
 
-    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         channels, width = config.channels, config.text_width
         self.conditioning = Conditioning(word_width + channels, width)
@@ -161,7 +161,7 @@ class DynamicMemory(nn.Module):
 class DmGan(nn.Module):
     """DM-GAN (Zhu et al., 2019): a draft from the image and text features, refined by memory."""
 
-    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         channels, width = config.channels, config.text_width
         self.conditioning = Conditioning(word_width, width)

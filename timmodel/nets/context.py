@@ -1,15 +1,22 @@
 """Attention over the map and the words together, so that "the nearest car" can compare cars."""
 
-import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.nets.layers import ChannelNorm, coordinates, layer_norm, mlp, per_channel
+from timmodel.nets.layers import WAVES, coordinates, layer_norm, mlp, per_channel, waves
 from timmodel.nets.text import Words
 
-OCTAVES = 4
+
+class Seen(NamedTuple):
+    view: Tensor
+    """(B, C, h, w)."""
+    tokens: Tensor
+    """(B, T, C): its cells, and then the words."""
+    visible: Tensor
+    """(B, T) bool."""
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
@@ -41,16 +48,13 @@ class Context(nn.Module):
 
     def __init__(self, channels: int, word_width: int, text_width: int, layers: int) -> None:
         super().__init__()
-        self.place = nn.Linear(4 * OCTAVES, channels)
+        self.place = nn.Linear(WAVES, channels)
         self.film = nn.Linear(text_width, 2 * channels)
         self.word = nn.Linear(word_width, channels)
         self.layers = nn.ModuleList(AttentionLayer(channels) for _ in range(layers))
-        self.norm = ChannelNorm()
 
-    def forward(self, features: Tensor, words: Words, text: Tensor) -> Tensor:
-        speeds = math.pi / 2 * 2 ** torch.arange(OCTAVES, device=features.device)
-        angles = (coordinates(features)[..., None] * speeds).flatten(2)
-        place = self.place(torch.cat([angles.sin(), angles.cos()], -1)).movedim(-1, 0)
+    def forward(self, features: Tensor, words: Words, text: Tensor) -> Seen:
+        place = self.place(waves(coordinates(features))).movedim(-1, 0)
         scale, shift = per_channel(self.film(text)).chunk(2, 1)
         cells = ((features + place) * (1 + scale) + shift).movedim(1, -1).flatten(1, 2)
         count = cells.shape[1]
@@ -58,4 +62,6 @@ class Context(nn.Module):
         visible = F.pad(words.present, (count, 0), value=True)
         for layer in self.layers:
             tokens = layer(tokens, visible)
-        return self.norm(tokens[:, :count].unflatten(1, features.shape[2:]).movedim(-1, 1))
+        tokens = layer_norm(tokens)
+        view = tokens[:, :count].contiguous().unflatten(1, features.shape[2:]).movedim(-1, 1)
+        return Seen(view, tokens, visible)

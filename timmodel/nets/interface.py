@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from timmodel.nets.placement import Placement
+from timmodel.nets.placement import Geometry, Placement
 
 
 class Encoded(NamedTuple):
@@ -16,14 +16,14 @@ class Encoded(NamedTuple):
 class Hints(NamedTuple):
     """What a method is given beside the source and the words."""
 
-    boxes: Tensor | None = None
-    """In training, (B, 2, 4): the object's true box in the source and in the target."""
+    geometry: Geometry | None = None
+    """In training."""
     mask: Tensor | None = None
     """In training, (B, 1, h, w): the true mask..."""
     use_mask: Tensor | None = None
     """...and (B,) bool: the samples in which it replaces the predicted one."""
     noise: Tensor | None = None
-    """After training, (B, N): standard Gumbel noise drawn from the user's seed, or zeros."""
+    """After training, a row for each piece that may be drawn: Gumbel noise from a seed, or 0."""
 
 
 class Edited(NamedTuple):
@@ -35,6 +35,7 @@ class Edited(NamedTuple):
     how_attention: Tensor | None = None
     routes: Tensor | None = None
     placement: Placement | None = None
+    placement_loss: Tensor | None = None
     draft: Tensor | None = None
     """Features of a first attempt, which are also decoded and held to the target."""
     penalty: Tensor | None = None

@@ -1,5 +1,6 @@
 """Small layers that several networks use."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -8,6 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 EPSILON = 1e-5
+STRIDE = 8
+"""Pixels to a cell of the coarsest features, along each side."""
+OCTAVES = 4
+WAVES = 4 * OCTAVES
 
 
 def conv3(inputs: int, outputs: int) -> nn.Conv2d:
@@ -48,6 +53,13 @@ def coordinates(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
 
 
+def waves(positions: Tensor) -> Tensor:
+    """Sines and cosines of (..., 2) positions: (..., WAVES)."""
+    speeds = math.pi / 2 * 2 ** torch.arange(OCTAVES, device=positions.device)
+    angles = (positions[..., None] * speeds).flatten(-2)
+    return torch.cat([angles.sin(), angles.cos()], -1)
+
+
 class InstanceNorm(nn.Identity):
     """It has no weights, and ignores the channel count that other norms are given."""
 
@@ -85,3 +97,9 @@ def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
     """Spread each cell over factor x factor pixels. Its channels are (row, column, channel)."""
     cells = x.movedim(1, -1).unflatten(-1, (factor, factor, -1))
     return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(-1, 1)
+
+
+def pixel_unshuffle(x: Tensor, factor: int) -> Tensor:
+    """The inverse of `pixel_shuffle`."""
+    cells = x.movedim(1, -1).unflatten(2, (-1, factor)).unflatten(1, (-1, factor))
+    return cells.transpose(2, 3).flatten(3).movedim(-1, 1)

@@ -11,12 +11,13 @@ from timmodel.config import ModelConfig
 from timmodel.nets.autoencoder import Encoder, Generator
 from timmodel.nets.baselines import DmGan, Geneva, TaGan, TirgGan, Unedited
 from timmodel.nets.interface import Edited, Hints
-from timmodel.nets.painters import LabelPainter, RgbPainter
+from timmodel.nets.label_painter import LabelPainter
 from timmodel.nets.patches import PatchEncoder
+from timmodel.nets.rgb_painter import RgbPainter
 from timmodel.nets.text import WordEncoder, Words
 from timmodel.nets.tim_gan import TimGan
 
-METHODS: dict[str, Callable[[ModelConfig, int, bool], nn.Module]] = {
+METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
     "tim-gan": TimGan,
     "tirg-gan": TirgGan,
     "geneva": Geneva,
@@ -24,7 +25,7 @@ METHODS: dict[str, Callable[[ModelConfig, int, bool], nn.Module]] = {
     "dm-gan": DmGan,
     "autoencoder": Unedited,
 }
-"""A method is made from the config, the word width and whether images are label maps.
+"""A method is made from the config and the word width.
 
 It maps (features, Words, Hints) to Edited.
 """
@@ -33,6 +34,7 @@ It maps (features, Words, Hints) to Edited.
 class EditNetwork(nn.Module):
     encoder: Encoder | PatchEncoder
     decoder: Generator | LabelPainter | RgbPainter
+    palette: Tensor | None
 
     def __init__(self, config: ModelConfig, space: LabelSpace | None, bert: nn.Module) -> None:
         super().__init__()
@@ -47,7 +49,9 @@ class EditNetwork(nn.Module):
                 else RgbPainter(channels, blocks)
             )
         self.text = WordEncoder(bert, config.word_dropout)
-        self.method = METHODS[config.method](config, self.text.width, space is not None)
+        self.method = METHODS[config.method](config, self.text.width)
+        palette = torch.tensor(space.palette) if space else None
+        self.register_buffer("palette", palette, persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, source: Tensor, words: Words, hints: Hints) -> tuple[Any, Edited]:

@@ -4,12 +4,15 @@ import math
 from typing import NamedTuple, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timmodel.tokens import PADDING
 
 HIDDEN = -1e4
 """The attention bias that hides a token. It fits in float16."""
+ALIKE = 8
+"""A CPU encodes this many instructions of like length at a time, and so skips their padding."""
 
 
 class Words(NamedTuple):
@@ -41,20 +44,39 @@ class WordEncoder(nn.Module):
         return self
 
     def forward(self, tokens: Tensor) -> Words:
-        real = tokens != PADDING
-        # Given a mask of two dimensions, transformers inspects it on the host, which would sync.
-        bias = (HIDDEN * ~real)[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
-        features = self.bert(tokens.clamp(min=0), attention_mask=bias)[0]
+        lengths = (tokens != PADDING).sum(1)
+        if tokens.is_cpu and len(tokens) > ALIKE:
+            order = lengths.argsort(stable=True)
+            groups = [self._encode(trimmed(rows)) for rows in tokens[order].split(ALIKE)]
+            padded = [F.pad(x, (0, 0, 0, tokens.shape[1] - x.shape[1])) for x in groups]
+            features = torch.cat(padded)[order.argsort()]
+        else:
+            features = self._encode(tokens)
         position = torch.arange(tokens.shape[1], device=tokens.device)
-        present = (position > 0) & (position < real.sum(1, keepdim=True) - 1)
-        return Words(self.dropout(features), present)
+        return Words(self.dropout(features), (position > 0) & (position < lengths[:, None] - 1))
+
+    def _encode(self, tokens: Tensor) -> Tensor:
+        # Given a mask of two dimensions, transformers inspects it on the host, which would sync.
+        bias = (HIDDEN * (tokens == PADDING))[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
+        return self.bert(tokens.clamp(min=0), attention_mask=bias)[0]
+
+
+def trimmed(tokens: Tensor) -> Tensor:
+    """Without most of the padding that all rows share. This reads them on the host."""
+    longest = int((tokens != PADDING).any(0).sum())
+    return tokens[:, : longest + -longest % 4]
 
 
 class AttentionHead(nn.Module):
-    """Summarises an instruction. The query is the mean word joined to the mean image feature."""
+    """Summarises an instruction. The query is the mean word joined to the mean image feature.
 
-    def __init__(self, word_width: int, channels: int, width: int) -> None:
+    `bounded` keeps the scores' spread under 1. At a high rate, the softmax would otherwise settle
+    on a single word and pass no more gradient.
+    """
+
+    def __init__(self, word_width: int, channels: int, width: int, bounded: bool = False) -> None:
         super().__init__()
+        self.bounded = bounded
         self.query = nn.Linear(word_width + channels, width)
         self.key = nn.Linear(word_width, width, bias=False)
         self.value = nn.Linear(word_width, width)
@@ -66,5 +88,10 @@ class AttentionHead(nn.Module):
         """
         query = self.query(torch.cat([words.mean(), features.mean((2, 3))], 1))
         scores = (words.features * (query @ self.key.weight)[:, None]).sum(2)
-        weights = words.softmax(scores / math.sqrt(query.shape[1]))
+        scores = scores / math.sqrt(query.shape[1])
+        if self.bounded:
+            shares = words.present / words.present.sum(1, keepdim=True)
+            scores = scores - (shares * scores).sum(1, keepdim=True)
+            scores = scores * (1 + (shares * scores.square()).sum(1, keepdim=True)).rsqrt()
+        weights = words.softmax(scores)
         return self.value((weights[..., None] * words.features).sum(1)), weights

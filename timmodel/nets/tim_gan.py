@@ -15,15 +15,16 @@ from timmodel.nets.where import ConvolutionView, Where
 
 
 class TimGan(nn.Module):
-    def __init__(self, config: ModelConfig, word_width: int, labels: bool) -> None:
+    def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         channels, width, layers = config.channels, config.text_width, config.how_layers
         self.config = config
-        self.where_text = AttentionHead(word_width, channels, width)
-        self.how_text = AttentionHead(word_width, channels, width)
+        bounded = config.backbone == "painter"
+        self.where_text = AttentionHead(word_width, channels, width, bounded)
+        self.how_text = AttentionHead(word_width, channels, width, bounded)
         if config.context_layers:
             self.context = Context(channels, word_width, width, config.context_layers)
-            self.placer = Placer(channels, width, labels)
+            self.placer = Placer(config)
             self.where = Where(channels, width)
         else:
             self.view = ConvolutionView(channels)
@@ -40,14 +41,16 @@ class TimGan(nn.Module):
         if not self.config.text_adaptive:
             how_text, how_attention = torch.ones_like(how_text), None
         if self.config.context_layers:
-            view = self.context(features, words, where_text)
-            view, placement = self.placer(view, how_text, hints.boxes, hints.noise)
+            seen = self.context(features, words, where_text)
+            view, placement, loss = self.placer(
+                features, seen, how_text, hints.geometry, hints.noise
+            )
             changed, routes = self.how(view, how_text)
         else:
-            view, placement = self.view(features), None
+            view, placement, loss = self.view(features), None, None
             changed, routes = self.how(features, how_text)
         if not self.config.spatial_mask:
-            return Edited(changed, None, None, how_attention, routes, placement)
+            return Edited(changed, None, None, how_attention, routes, placement, loss)
 
         logits = self.where(view, where_text)
         mask = logits.sigmoid()
@@ -55,4 +58,4 @@ class TimGan(nn.Module):
             mask = torch.where(hints.use_mask[:, None, None, None], hints.mask, mask)
         mask = mask.to(features.dtype)
         edited = (1 - mask) * features + mask * changed
-        return Edited(edited, logits, where_attention, how_attention, routes, placement)
+        return Edited(edited, logits, where_attention, how_attention, routes, placement, loss)

@@ -3,45 +3,50 @@
 import torch
 from torch import Tensor
 
+from timmodel.nets.layers import centres
+
 Batch = dict[str, Tensor]
+IMAGES: tuple[str, ...] = ("source", "target", "mask")
+BOXES = ("boxes", "pieces")
 
 
 def _choose(rows: Tensor, first: Tensor, second: Tensor) -> Tensor:
     return torch.where(rows.view(-1, *[1] * (first.ndim - 1)), first, second)
 
 
+def _replaced(batch: Batch, rows: Tensor, changes: Batch) -> Batch:
+    return batch | {name: _choose(rows, new, batch[name]) for name, new in changes.items()}
+
+
 def mirror(batch: Batch, share: float) -> Batch:
     """Flip some samples, and give each the one of its two instructions that is then true."""
-    tokens, boxes = batch["tokens"], batch["boxes"]
+    plain, mirrored = batch["tokens"].unbind(1)
+    batch = batch | {"tokens": plain}
     if not share:
-        return batch | {"tokens": tokens[:, 0]}
-    flip = torch.rand(len(tokens), device=tokens.device) < share
-    images = {
-        k: _choose(flip, batch[k].flip(2), batch[k])
-        for k in ("source", "target", "mask")
-        if k in batch
-    }
-    return (
-        batch
-        | images
-        | {
-            "tokens": _choose(flip, tokens[:, 1], tokens[:, 0]),
-            "boxes": _choose(flip, torch.cat([-boxes[..., :1], boxes[..., 1:]], -1), boxes),
-        }
-    )
+        return batch
+    flipped = {name: batch[name].flip(2) for name in IMAGES if name in batch}
+    flipped |= {k: torch.cat([-batch[k][..., :1], batch[k][..., 1:]], -1) for k in BOXES}
+    flipped |= {"tokens": mirrored, "side": -batch["side"]}
+    return _replaced(batch, torch.rand(len(plain), device=plain.device) < share, flipped)
 
 
-def ask_for_absent(batch: Batch, share: float) -> Batch:
-    """Give a few label maps a neighbour's instruction about a class that they lack.
+def ask_in_vain(batch: Batch, share: float) -> Batch:
+    """Make a few instructions ones that change nothing.
 
-    Their target is then their source. A model that never saw this would edit the next best thing.
+    A model that never saw any would edit the next best thing. A label map gets its neighbour's
+    instruction, if it lacks the class named, or lacks it on the side named. An RGB picture is
+    swapped for its target, if that would come through the edit unchanged.
     """
-    source, named = batch["source"], batch["named"].roll(1)
-    existed = (named >= 0) & (batch["boxes"][:, 0, 2] > 0).roll(1)
-    absent = existed & (source != named.byte()[:, None, None]).flatten(1).all(1)
-    swap = absent & (torch.rand(len(source), device=source.device) * absent.float().mean() < share)
-    return batch | {
-        "tokens": _choose(swap, batch["tokens"].roll(1, 0), batch["tokens"]),
-        "target": _choose(swap, source, batch["target"]),
-        "boxes": batch["boxes"] * ~swap[:, None, None],
-    }
+    source = batch["source"]
+    if "mask" in batch:
+        possible = batch["idempotent"]
+        changes = {"source": batch["target"], "mask": torch.zeros_like(batch["mask"])}
+    else:
+        named, side = batch["named"].roll(1), batch["side"].roll(1)
+        columns = (source == named.byte()[:, None, None]).any(1)
+        searched = side[:, None] * centres(source.shape[2], source.device) >= 0
+        possible = (named >= 0) & ~(columns & searched).any(1)
+        changes = {"tokens": batch["tokens"].roll(1, 0), "target": source}
+    luck = torch.rand(len(source), device=source.device) * possible.float().mean()
+    changes |= {name: torch.zeros_like(batch[name]) for name in BOXES}
+    return _replaced(batch, possible & (luck < share), changes)

@@ -11,10 +11,14 @@ from timmodel.nets.autoencoder import Generator
 from timmodel.nets.critics import CRITICS, PatchCritic
 from timmodel.nets.how import route_imbalance
 from timmodel.nets.interface import Edited, Hints
+from timmodel.nets.looks import Looks
 from timmodel.nets.network import EditNetwork
-from timmodel.nets.text import Words
+from timmodel.nets.placement import Geometry
+from timmodel.nets.text import Words, trimmed
 from timmodel.training.adversarial import adversarial_losses
-from timmodel.training.augment import Batch, ask_for_absent, mirror
+from timmodel.training.alignment import aligned
+from timmodel.training.augment import Batch, ask_in_vain, mirror
+from timmodel.training.geometry import changed, learn_looks, true_geometry
 from timmodel.training.objective import Losses, Objective
 
 
@@ -24,13 +28,29 @@ class EditObjective(Objective):
     def __init__(self, network: EditNetwork, config: Config, mirrorable: bool) -> None:
         super().__init__()
         self.network, self.weights, self.options = network, config.loss, config.train
-        self.mirror_share = 0.5 if mirrorable else 0
+        self.mirror_share, self.compiled = 0.5 if mirrorable else 0, config.runtime.compile
 
-    def prepare(self, batch: Batch) -> tuple[Batch, Words]:
+    @property
+    def looks(self) -> Looks | None:
+        return next((part for part in self.network.modules() if isinstance(part, Looks)), None)
+
+    def preview(self, batches: Iterable[Batch]) -> None:
+        if self.looks is not None:
+            learn_looks(
+                self.looks, (mirror(b, self.mirror_share) for b in batches), self.network.palette
+            )
+
+    def prepare(self, batch: Batch) -> tuple[Batch, Words, Geometry | None]:
         batch = mirror(batch, self.mirror_share)
-        if self.options.absent_share and "mask" not in batch:
-            batch = ask_for_absent(batch, self.options.absent_share)
-        return batch, self.network.text(batch["tokens"])
+        if self.options.absent_share:
+            batch = ask_in_vain(batch, self.options.absent_share)
+        geometry = (
+            None if self.looks is None else true_geometry(self.looks, batch, self.network.palette)
+        )
+        tokens = batch["tokens"]
+        if tokens.is_cpu and not self.compiled:
+            tokens = trimmed(tokens)
+        return batch, self.network.text(tokens), geometry
 
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
         network = self.network
@@ -42,12 +62,12 @@ class EditObjective(Objective):
         if not self.options.autoencoder_epochs:
             yield network.encoder, 1
 
-    def method_losses(self, edited: Edited, batch: Batch) -> Losses:
+    def method_losses(self, edited: Edited) -> Losses:
         losses = {}
         if edited.routes is not None:
             losses["diversity"] = self.weights.diversity * route_imbalance(edited.routes)
-        if edited.placement is not None:
-            losses["placement"] = self.weights.placement * edited.placement.loss(batch["boxes"])
+        if edited.placement_loss is not None:
+            losses["placement"] = self.weights.placement * edited.placement_loss
         if edited.penalty is not None:
             losses["penalty"] = edited.penalty
         return losses
@@ -56,10 +76,11 @@ class EditObjective(Objective):
 class Painting(EditObjective):
     """For a painter: the outline of the change, its content, and the mask of equation 5."""
 
-    def forward(self, batch: Batch, words: Words) -> Losses:
-        source, target = batch["source"], batch["target"]
-        mask = (batch["mask"] > 0 if "mask" in batch else source != target).float()
-        drawn, edited = self.network(source, words, Hints(boxes=batch["boxes"]))
+    def forward(self, batch: Batch, words: Words, geometry: Geometry | None) -> Losses:
+        source, target, mask = batch["source"], batch["target"], changed(batch).float()
+        if "mask" in batch:
+            target = aligned(source, target, mask, batch["boxes"])
+        drawn, edited = self.network(source, words, Hints(geometry))
         painter = self.network.decoder
         assert not isinstance(painter, Generator)
         painted = painter.losses(drawn, edited, source, target, mask)
@@ -67,7 +88,7 @@ class Painting(EditObjective):
         if (logits := edited.mask_logits) is not None:
             touched = F.avg_pool2d(mask[:, None], mask.shape[-1] // logits.shape[-1]).ceil()
             losses["mask"] = self.weights.mask * F.binary_cross_entropy_with_logits(logits, touched)
-        return losses | self.method_losses(edited, batch)
+        return losses | self.method_losses(edited)
 
 
 class Redrawing(EditObjective):
@@ -81,7 +102,7 @@ class Redrawing(EditObjective):
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
         return [*super().trained(), (self.critic, 1)]
 
-    def forward(self, batch: Batch, words: Words) -> Losses:
+    def forward(self, batch: Batch, words: Words, geometry: Geometry | None) -> Losses:
         network, weights, generator = self.network, self.weights, self.network.decoder
         assert isinstance(generator, Generator)
         before, after = network.encoder(
@@ -92,7 +113,7 @@ class Redrawing(EditObjective):
         difference = difference - difference.amin((2, 3), keepdim=True)
         mask = difference / (difference.amax((2, 3), keepdim=True) + 1e-6)
         use_mask = torch.rand(len(mask), device=mask.device) > batch["progress"]
-        edited = network.method(before, words, Hints(batch["boxes"], mask, use_mask))
+        edited = network.method(before, words, Hints(geometry, mask, use_mask))
 
         fake = generator(edited)
         source, real = generator.pictures(batch["source"]), generator.pictures(batch["target"])
@@ -105,7 +126,7 @@ class Redrawing(EditObjective):
         if edited.draft is not None:
             losses["draft"] = weights.image * F.l1_loss(generator(Edited(edited.draft)), real)
         losses |= adversarial_losses(self.critic, fake, real, source, words, weights.adversarial)
-        return losses | self.method_losses(edited, batch)
+        return losses | self.method_losses(edited)
 
 
 class Autoencoding(Objective):

@@ -1,5 +1,6 @@
 """Endless batches from shards. Each sample is decoded once, and then kept as memory allows."""
 
+import math
 from collections.abc import Callable, Generator
 from functools import partial
 
@@ -13,10 +14,10 @@ from shards.reader import Split
 from shards.sample import Record
 from shards.streaming import check_cache_holds, read_ahead
 from timmodel.config import RuntimeConfig
-from timmodel.devices import pick_device
+from timmodel.devices import keep_freed_memory, pick_device
 from timmodel.ranks import ranks
 
-MAX_WORKERS = 12
+MAX_WORKERS = 16
 
 Arrays = dict[str, np.ndarray]
 Prepare = Callable[[Record], Arrays]
@@ -38,6 +39,14 @@ class Loader:
         self._cache = {k: np.empty((capacity, *row.shape), row.dtype) for k, row in example.items()}
         self._held = np.zeros(capacity + 1, bool)  # the last stands for all past the capacity
         self._lacking = len(split)
+        keep_freed_memory()
+
+    @property
+    def window_samples(self) -> int:
+        """About how many samples are shuffled together."""
+        return min(
+            len(self.split), math.ceil(len(self.split) * self._window / len(self.split.files))
+        )
 
     def batches(self, size: int, start: int = 0) -> Generator[Arrays, None, None]:
         """This rank's share of the batches of steps `start`, `start + 1` and so on."""

@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
+import torch
 from torch import nn
 
 from shards.console import log, progress
@@ -20,10 +22,11 @@ from timmodel.training.loader import Arrays, Loader
 from timmodel.training.objective import Objective
 from timmodel.training.pace import Pace
 from timmodel.training.signals import stop_requests
-from timmodel.training.step import Step
+from timmodel.training.step import Step, as_tensors
 
 LOG_SECONDS = 2
 BAR_LENGTH = 1000
+PREVIEWED_SAMPLES = 8192
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ class Trainer:
         journal = Journal(self.run, position.total_steps)
         with stop_requests() as stops:
             for stage in job.stages[position.stage :]:
+                if not position.step:
+                    self._preview(stage)
                 step = Step(stage.objective, stage.batch, self.config, self.runtime)
                 if self.checkpoint and position.step:
                     self.checkpoint.restore_step(step)
@@ -87,6 +92,15 @@ class Trainer:
                 if stop and not self.finished:
                     self._obey(stop)
         ranks().wait()
+
+    def _preview(self, stage: Stage) -> None:
+        """Of samples that the stage reads first anyway, and that the loader then has at hand."""
+        loader = self.job.loader
+        samples = min(PREVIEWED_SAMPLES * ranks().count, loader.window_samples)
+        count = min(math.ceil(samples / stage.batch), self.config.steps or samples)
+        torch.manual_seed(self.config.seed)
+        with closing(loader.batches(stage.batch)) as batches:
+            stage.objective.preview(map(as_tensors, islice(batches, count)))
 
     def _fit_stage(self, stage: Stage, step: Step, journal: Journal, stops: list[int]) -> float:
         """Returns the number of a signal that came during the last step, or 0."""

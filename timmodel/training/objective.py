@@ -21,6 +21,9 @@ class Objective(nn.Module):
     def prepare(self, batch: Batch) -> tuple[Any, ...]:
         return (batch,)
 
+    def preview(self, batches: Iterable[Batch]) -> None:
+        """Before the first step: the batches that training begins with, on the host."""
+
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
         """The parts that learn, each with its share of the learning rate. The rest is frozen."""
         return [(self, 1)]

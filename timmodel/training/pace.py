@@ -16,7 +16,9 @@ class Pace:
     ) -> None:
         """`shares` are those of the stages so far; `epoch_steps` is this one's length in epochs."""
         self._position, self._warm = position, position.step + COMPILING_STEPS
-        until, since = (round(config.steps * sum(part)) for part in (shares, shares[:-1]))
+        until, since = (
+            max(len(part), round(config.steps * sum(part))) for part in (shares, shares[:-1])
+        )
         self._steps = max(1, until - since if config.steps else math.ceil(epoch_steps))
         self._deadline = 0 if config.steps else 60 * config.minutes
         self._later = (1 - sum(shares)) / shares[-1]  # the stages to come, in lengths of this one

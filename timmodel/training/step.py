@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.devices import autocast, keep_freed_memory, pick_device, pick_precision
+from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.graphs import Graphed
 from timmodel.ranks import ranks
 from timmodel.training.augment import Batch
@@ -35,6 +35,10 @@ def _repays_compiling(config: TrainConfig) -> bool:
     if config.steps:
         return config.steps >= MIN_COMPILED_STEPS
     return not config.minutes or config.minutes >= MIN_COMPILED_MINUTES
+
+
+def as_tensors(arrays: Arrays) -> Batch:
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 class Step:
@@ -68,15 +72,13 @@ class Step:
             self._generator = torch.cuda.default_generators[device.index]
             if runtime.cuda_graph:
                 self._run = Graphed(self._learn, device)
-        else:
-            keep_freed_memory()
         self._names: list[str] = []
         self._count = 0
 
     def __call__(self, arrays: Arrays, progress: float, number: int) -> None:
         """Learn from one batch. Randomness comes from the step's number, so a resume repeats it."""
         self._generator.manual_seed(hash((self._config.seed, number, ranks().rank)) % 2**63)
-        batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        batch = as_tensors(arrays)
         batch["progress"] = torch.tensor(progress, dtype=torch.float32)
         self._count += 1
         if self.device.type != "cuda":

@@ -1,5 +1,6 @@
 """Triples as the trainer wants them: one size, tokenised, and with their boxes in -1..1."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,18 +10,20 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from shards.images import resize, size_of
-from shards.masks import difference_mask
+from shards.masks import NO_BOX, Box, difference_mask
 from shards.reader import Split
-from shards.sample import Record, check_sizes
+from shards.sample import Cues, Drawn, Meta, Record, check_sizes
 from shards.settings import fingerprint
 from shards.words import swap_sides
 from shards.writer import file_sha256
 from timmodel.config import TrainConfig
+from timmodel.nets.layers import STRIDE
 from timmodel.runs import Data
 from timmodel.tokens import padded, tokenise
 from timmodel.training.loader import Arrays
 
-STRIDE = 8
+MAX_PIECES = 4
+SIDES = {"left": -1, "right": 1, None: 0}
 MIN_SIDE = 32
 MAX_TRAINING_TOKENS = 96
 SURVEYED_SHARDS, SURVEYED_TEXTS, SURVEYED_IMAGES = 8, 256, 4
@@ -36,11 +39,13 @@ def working_size(config: TrainConfig, native: tuple[float, float]) -> tuple[int,
 
 
 def survey(split: Split, config: TrainConfig, tokenizer: Tokenizer) -> Data:
-    """Settle the one image size and instruction length that every batch will have."""
-    sizes, longest = [], 0
+    """Settle the image size, instruction length and number of pieces of every batch."""
+    sizes, longest, pieces = [], 0, 1
     for shard in _surveyed(split):
         for number, record in zip(range(SURVEYED_TEXTS), split.records(shard), strict=False):
             longest = max(longest, len(tokenise(tokenizer, record.instruction(), record)))
+            meta = record.meta()
+            pieces = max(pieces, len(_pieces(record, meta, record.cues(meta))))
             if number < SURVEYED_IMAGES:
                 sizes.append(size_of(record.image("source")))
     widths, heights = zip(*sizes, strict=True)
@@ -49,6 +54,7 @@ def survey(split: Split, config: TrainConfig, tokenizer: Tokenizer) -> Data:
         label_space=split.space,
         size=working_size(config, (median(widths), median(heights))),
         tokens=min(MAX_TRAINING_TOKENS, longest + -longest % 8),
+        pieces=min(MAX_PIECES, pieces),
     )
 
 
@@ -65,6 +71,29 @@ def data_fingerprint(split: Split) -> str:
     return fingerprint([f.info.sha256 if f.info else file_sha256(f.local()) for f in split.files])
 
 
+def _pieces(record: Record, meta: Meta, cues: Cues) -> list[Drawn]:
+    """What is drawn anew, largest first. A moved label is copied instead."""
+    if record.space and meta.source_box != NO_BOX:
+        return []
+    if cues.drawn is None:
+        return [Drawn(object=meta.object, box=meta.target_box)]
+    return sorted(cues.drawn, key=lambda p: (p.box[0] - p.box[2]) * (p.box[3] - p.box[1]))
+
+
+def _kind(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+def _centred(boxes: list[Box], image: np.ndarray, count: int) -> np.ndarray:
+    """(count, 4): as the networks have boxes."""
+    (width, height), rows = size_of(image), np.zeros((count, 4), np.float32)
+    for row, (x0, y0, x1, y1) in zip(rows, boxes, strict=False):
+        if x0 < x1 and y0 < y1:
+            row[:2] = (x0 + x1) / width - 1, (y0 + y1) / height - 1
+            row[2:] = 2 * (x1 - x0) / width, 2 * (y1 - y0) / height
+    return rows
+
+
 @dataclass(frozen=True)
 class PrepareTriple:
     data: Data
@@ -72,23 +101,30 @@ class PrepareTriple:
     mirror: bool
 
     def __call__(self, record: Record) -> Arrays:
-        """`tokens` is (2, L): the instruction, and that of the mirrored sample."""
+        """`tokens` is (2, L): the instruction, and that of the mirrored sample.
+
+        `named` is the class that the instruction expects to find in the source, or -1.
+        """
         source, target, meta = record.image("source"), record.image("target"), record.meta()
         check_sizes(record, source, target)
         size, space, text = self.data.size, self.data.label_space, record.instruction()
         plain = tokenise(self.tokenizer, text, record)
         mirrored = self.tokenizer.encode(swap_sides(text)) if self.mirror else plain
-        corners = np.reshape([meta.source_box, meta.target_box], (2, 2, 2)) / size_of(source)
-        boxes = np.hstack([corners.sum(1) - 1, 2 * (corners[:, 1] - corners[:, 0])])
+        cues, count = record.cues(meta), self.data.pieces
+        pieces = _pieces(record, meta, cues)
+        kinds = [_kind(piece.object) for piece in pieces] + [0] * count
         named = space.classes.index(meta.object) if space and meta.object in space.classes else -1
         row = {
             "source": resize(source, size),
             "target": resize(target, size),
             "tokens": padded([plain, mirrored], self.data.tokens),
-            "boxes": np.where((boxes[:, 2:] > 0).all(1, keepdims=True), boxes, 0).astype(
-                np.float32
-            ),
-            "named": np.array(named),
+            "boxes": _centred([meta.source_box, meta.target_box], source, 2),
+            "pieces": _centred([piece.box for piece in pieces], source, count),
+            "piece_kinds": np.array(kinds[:count]),
+            "kind": np.array(_kind(meta.object)),
+            "named": np.array(named if meta.source_box != NO_BOX else -1),
+            "side": np.array(SIDES[cues.named_side]),
+            "idempotent": np.array(cues.idempotent),
         }
         if not space:  # the mask of label maps is their difference, which the device takes itself
             mask = record.stored_mask()

@@ -1,0 +1,48 @@
+"""The Recall@1 of a drawer who has every piece right, and only misplaces it.
+
+python -m benchmarks.codraw_ceiling ROOT [--art DIR]
+"""
+
+import argparse
+
+import numpy as np
+
+from builders.codraw import CoDraw, Recipe
+from builders.codraw.steps import Step, split_steps
+from shards.images import resize
+
+SCATTERS = (10, 20, 30, 40)
+"""Deviations along each axis, in pixels of the 500x400 canvas."""
+
+
+def embedded(pictures: list[np.ndarray]) -> np.ndarray:
+    """As by `eval`: 4x4-pooled pixels."""
+    pooled = np.stack([resize(x, (x.shape[1] // 4, x.shape[0] // 4)).ravel() for x in pictures])
+    vectors = pooled.astype(np.float32) / 127.5 - 1
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root")
+    parser.add_argument("--art")
+    options, random = parser.parse_args(), np.random.default_rng(0)
+    builder = CoDraw(options.root, options.art, Recipe())
+    draw, dialogues = builder.painter.draw, builder.plan(map).units["val"]
+    found = (step for told in dialogues for step in split_steps(told.rounds, builder.recipe))
+    steps = [(step, draw(step.source)) for step in found if isinstance(step, Step)]
+    targets = embedded([draw(step.target, source).pixels for step, source in steps])
+    for scatter in SCATTERS:
+        pictures = []
+        for step, source in steps:
+            added = [
+                piece._replace(x=random.normal(piece.x, scatter), y=random.normal(piece.y, scatter))
+                for piece in step.target[len(step.source) :]
+            ]
+            pictures.append(draw((*step.source, *added), source).pixels)
+        nearest = (embedded(pictures) @ targets.T).argmax(1)
+        print(f"{scatter} pixels: {100 * np.mean(nearest == np.arange(len(steps))):.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""What a CUDA graph and the compiler ask of a step, checked without a GPU.
+
+A tensor on the `meta` device has a shape but no values. So it refuses a read on the host, a shape
+that depends on the data, and a tensor left on the CPU.
+"""
+
+import pytest
+import torch
+
+import timdata
+from timmodel.editor import choice_noise
+from timmodel.nets.interface import Hints
+from timmodel.nets.network import EditNetwork
+from timmodel.presets import preset_config
+from timmodel.pretrained import fetch_bert
+from timmodel.training.edits import edit_stages
+from timmodel.training.loader import Loader
+from timmodel.training.step import as_tensors
+from timmodel.training.triples import PrepareTriple, survey
+
+
+@pytest.fixture(params=[("fast", "street_edits"), ("fast", "shapes"), ("paper", "shapes")], ids=str)
+def rig(request, quick):
+    preset, shards = request.param
+    config = preset_config(preset, quick | {"model.looks": 8, "model.how_layers": 1})
+    split = timdata.open_shards(request.getfixturevalue(shards)).split("train")
+    bert, tokenizer = fetch_bert(config.model)
+    data = survey(split, config.train, tokenizer).updated({"pieces": 2})
+    batches = Loader(split, PrepareTriple(data, tokenizer, True), 0, config.runtime).batches(2)
+    batch = as_tensors(next(batches)) | {"progress": torch.tensor(0.5)}
+    stage = edit_stages(EditNetwork(config.model, split.space, bert), config, True)[-1]
+    return stage.objective, batch, torch.from_numpy(choice_noise(config.model, data))
+
+
+def test_a_step_and_an_edit_stay_on_the_device(rig):
+    objective, batch, noise = rig
+    network, batch = objective.to("meta").network, {k: v.to("meta") for k, v in batch.items()}
+    sum(objective(*objective.prepare(batch)).values()).backward()
+    assert all(weight.grad.is_meta for weight in network.decoder.parameters())
+    words = network.eval().text(batch["tokens"][:, 0])
+    drawn = network(batch["source"], words, Hints(noise=noise.to("meta")))
+    image = network.decoder.compose(*drawn, batch["source"])
+    assert (image.dtype, image.shape) == (torch.uint8, batch["source"].shape)
+
+
+def test_the_losses_compile_as_one_graph(rig):
+    objective, batch, _ = rig
+    torch.compiler.reset()
+    losses = torch.compile(objective, backend="eager", fullgraph=True)(*objective.prepare(batch))
+    assert all(loss.isfinite() for loss in losses.values())

@@ -1,0 +1,38 @@
+"""Bring an RGB target into line with its source, so that a painter learns the edit alone.
+
+In data such as CSS the light changes and untouched objects shift. Aligned pairs pass as they are.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from shards.masks import Tolerance
+from timmodel.nets.layers import coordinates
+
+SHIFT_FRACTION = Tolerance().shift_fraction
+
+
+def aligned(source: Tensor, target: Tensor, mask: Tensor, boxes: Tensor) -> Tensor:
+    """(B, H, W, 3) float, from a (B, H, W) mask and the edited object's (B, 2, 4) boxes.
+
+    The target gets the source's exposure. Away from the object, each pixel then comes as near to
+    the source as the target's values round it allow. That undoes a shift, and keeps a shadow.
+    """
+    before, after = source.float(), target.float()
+    ours, theirs = ((x.sum(-1) * (1 - mask)).sum((1, 2)) + 1 for x in (after, before))
+    after = after * (theirs / ours)[:, None, None, None]
+    box = boxes[:, :, None, None]
+    boxed = ((coordinates(mask) - box[..., :2]).abs() < box[..., 2:] / 2).all(-1).any(1)
+    edited = torch.where(boxed.any((1, 2), keepdim=True), boxed, mask > 0)
+    return torch.where(edited[..., None], after, before.clamp(-_highest(-after), _highest(after)))
+
+
+def _highest(images: Tensor) -> Tensor:
+    """Of the pixels that might have shifted to each place."""
+    reach = max(1, round(SHIFT_FRACTION * images.shape[2]))
+    for axis, padding in (1, (0, 0, 0, 0, reach, reach)), (2, (0, 0, reach, reach)):
+        padded, size = F.pad(images, padding, value=-torch.inf), images.shape[axis]
+        for start in range(2 * reach + 1):
+            images = images.maximum(padded.narrow(axis, start, size))
+    return images
