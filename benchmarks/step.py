@@ -27,11 +27,12 @@ class Rig:
     """The last stage of a preset, ready to be stepped."""
 
     def __init__(self, shards: str, config: Config) -> None:
-        split = open_shards(shards).split("train")
+        opened = open_shards(shards)
+        split = opened.split("train")
         bert, tokenizer = fetch_bert(config.model)
         self.data = survey(split, config.train, tokenizer)
         network = EditNetwork(config.model, split.space, bert)
-        self.stage = stage = edit_stages(network, config, config.train.mirror)[-1]
+        self.stage = stage = edit_stages(network, config, config.train.mirror, opened.unaligned)[-1]
         prepare = PrepareTriple(self.data, tokenizer, config.train.mirror)
         self.loader = Loader(split, prepare, 0, config.runtime)
         self.step = Step(stage.objective, stage.batch, config.train, config.runtime)

@@ -143,6 +143,8 @@ class ShardSet:
     task: TaskName = "edits"
     mirrorable: bool = False
     """Whether the manifest of every build among them says so."""
+    unaligned: bool = False
+    """Whether the recipe of every build among them says that things shift within a pair."""
 
     def expect(self, task: TaskName | None) -> "ShardSet":
         if task not in (None, self.task):

@@ -20,6 +20,23 @@ Kind = Literal["rgb", "labels", "mask", "text", "json"]
 T = TypeVar("T")
 
 
+class Drawn(BaseModel, frozen=True, defer_build=True):
+    object: str
+    box: Box
+    """Round the whole of it, even where it is hidden or out of the image."""
+
+
+class Cues(BaseModel, frozen=True, defer_build=True):
+    """The keys of `extra` that the trainer reads. Any may be left out."""
+
+    drawn: list[Drawn] | None = None
+    """Each piece that is drawn anew. By default there is one: `object`, in `target_box`."""
+    named_side: Literal["left", "right"] | None = None
+    """The half of the image in which the instruction says that its object is."""
+    idempotent: bool = False
+    """Whether the instruction would leave its own target as it is."""
+
+
 class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True):
     """What is known about an edit. Boxes bound the edited object's visible pixels."""
 
@@ -36,22 +53,18 @@ class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True)
         extra = json.dumps(self.extra, sort_keys=True, separators=(",", ":"))
         return json.dumps(self.model_dump() | {"extra": extra}, separators=(",", ":")).encode()
 
-
-class Drawn(BaseModel, frozen=True, defer_build=True):
-    object: str
-    box: Box
-    """Round the whole of it, even where it is hidden or out of the image."""
+    def cues(self, origin: Any) -> Cues:
+        return _checked(Cues.model_validate, self.extra, f"the `extra` of {origin}")
 
 
-class Cues(BaseModel, frozen=True, defer_build=True):
-    """The keys of `extra` that the trainer reads. Any may be left out."""
-
-    drawn: list[Drawn] | None = None
-    """Each piece that is drawn anew. By default there is one: `object`, in `target_box`."""
-    named_side: Literal["left", "right"] | None = None
-    """The half of the image in which the instruction says that its object is."""
-    idempotent: bool = False
-    """Whether the instruction would leave its own target as it is."""
+def _checked(validate: Callable[[Any], T], values: object, origin: str) -> T:
+    try:
+        return validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        depth = None if error.title == "Cues" else 1  # below a key of Meta lie the names of types
+        key = ".".join(map(str, fault["loc"][:depth]))
+        raise InputError(f"{origin} is wrong: {key} {fault['msg']}") from None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -106,6 +119,7 @@ class Sample:
     def check(self, space: LabelSpace | None, origin: object) -> None:
         check_instruction(self.instruction, f"the instruction of {origin}")
         check_sizes(origin, self.source, self.target, self.mask)
+        self.meta.cues(origin)
         if space:
             space.check(self.source, origin)
             space.check(self.target, origin)
@@ -170,21 +184,12 @@ class Record:
         return text
 
     def meta(self) -> Meta:
-        return self._checked(Meta.model_validate_json, self.members.get("json", b"{}"))
-
-    def cues(self, meta: Meta) -> Cues:
-        return self._checked(Cues.model_validate, meta.extra)
+        return _checked(
+            Meta.model_validate_json, self.members.get("json", b"{}"), f"the JSON of {self}"
+        )
 
     def decode(self) -> Sample:
         return Sample.read(self)
-
-    def _checked(self, validate: Callable[[Any], T], values: object) -> T:
-        try:
-            return validate(values)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = " ".join(map(str, fault["loc"][:1]))
-            raise InputError(f"the JSON of {self} is wrong: {key} {fault['msg']}") from None
 
     def _open(self, name: str) -> Image.Image:
         data = self._member(f"{name}.png", f"{name}.jpg", f"{name}.jpeg")

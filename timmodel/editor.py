@@ -21,8 +21,8 @@ from timmodel.config import ModelConfig
 from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.graphs import Graphed
 from timmodel.nets.interface import Edited, Hints
-from timmodel.nets.layers import STRIDE
 from timmodel.nets.network import EditNetwork
+from timmodel.nets.patches import PATCH
 from timmodel.pretrained import described_bert
 from timmodel.runs import Data, EditRunInfo, Run
 from timmodel.tokens import MAX_TOKENS, padded, tokenise
@@ -54,8 +54,8 @@ class Edit:
 
 
 def choice_noise(config: ModelConfig, data: Data, seed: int | None = None) -> np.ndarray:
-    """For `Hints.noise`: a number for each look and each cell."""
-    shape = data.pieces, config.looks + data.size[0] * data.size[1] // STRIDE**2
+    """For `Hints.noise`: a number for each look, and for each cell of either backbone's map."""
+    shape = data.pieces, config.looks + data.size[0] * data.size[1] // PATCH**2
     noise = np.zeros(shape) if seed is None else default_rng(abs(seed)).gumbel(size=shape)
     return noise.astype(np.float32)
 

@@ -104,10 +104,7 @@ class Run:
     def load_weights(self, model: nn.Module) -> None:
         if not self.weights.exists():
             raise InputError(f"{self.folder} has no checkpoint yet. Let its training run on.")
-        try:
-            model.load_state_dict(load_tensors(self.weights)[0])
-        except RuntimeError:
-            raise InputError(f"{self.weights} does not fit the network in {self.config}") from None
+        fill(model, load_tensors(self.weights)[0], self.weights)
 
     def _read_config(self) -> dict[str, Any]:
         if not self.config.is_file():
@@ -118,6 +115,14 @@ class Run:
 def _options(info: RunInfo) -> dict[str, Any]:
     values = info.model_dump(mode="json", exclude={"format_version": True, "config": {"runtime"}})
     return values.pop("config") | values
+
+
+def fill(model: nn.Module, weights: dict[str, Tensor], origin: Path) -> None:
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError:
+        config = origin.with_name("config.json")
+        raise InputError(f"{origin} does not fit the network in {config}") from None
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from builders.base import Map, Plan, Rejection, with_val
 from builders.files import existing
@@ -22,7 +22,7 @@ from builders.folder.rows import (
 from shards.errors import InputError
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
-from shards.masks import Tolerance, difference_mask
+from shards.masks import Box, Tolerance, difference_mask
 from shards.sample import Meta, Sample
 from shards.settings import Settings, Size, fingerprint
 from shards.words import check_instruction
@@ -158,8 +158,14 @@ def _leaks(splits: Mapping[SplitName, list[Triple]]) -> Iterator[str]:
 def _scaled(meta: Meta, shape: tuple[int, ...], old_shape: tuple[int, ...]) -> Meta:
     """`meta`, with its boxes moved from the old image's pixels to the new one's."""
     factors = [shape[1] / old_shape[1], shape[0] / old_shape[0]] * 2
-    boxes = {
-        name: tuple(round(x * f) for x, f in zip(getattr(meta, name), factors, strict=True))
-        for name in ("source_box", "target_box")
+
+    def moved(box: Box) -> list[int]:
+        return [round(x * factor) for x, factor in zip(box, factors, strict=True)]
+
+    changes: dict[str, Any] = {
+        name: tuple(moved(getattr(meta, name))) for name in ("source_box", "target_box")
     }
-    return meta.model_copy(update=boxes)
+    if pieces := meta.cues(f"a sample of {meta.scene}").drawn:
+        drawn = [{"object": piece.object, "box": moved(piece.box)} for piece in pieces]
+        changes["extra"] = meta.extra | {"drawn": drawn}
+    return meta.model_copy(update=changes)

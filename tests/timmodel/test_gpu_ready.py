@@ -25,10 +25,10 @@ def rig(request, quick):
     config = preset_config(preset, quick | {"model.looks": 8, "model.how_layers": 1})
     split = timdata.open_shards(request.getfixturevalue(shards)).split("train")
     bert, tokenizer = fetch_bert(config.model)
-    data = survey(split, config.train, tokenizer).updated({"pieces": 2})
+    data = survey(split, config.train, tokenizer).updated({"pieces": 1 if split.space else 2})
     batches = Loader(split, PrepareTriple(data, tokenizer, True), 0, config.runtime).batches(2)
     batch = as_tensors(next(batches)) | {"progress": torch.tensor(0.5)}
-    stage = edit_stages(EditNetwork(config.model, split.space, bert), config, True)[-1]
+    stage = edit_stages(EditNetwork(config.model, split.space, bert), config, True, True)[-1]
     return stage.objective, batch, torch.from_numpy(choice_noise(config.model, data))
 
 

@@ -127,8 +127,31 @@ def test_a_model_draws_as_many_pieces_as_it_is_told(quick, tmp_path):
         assert np.array_equal(edit.image[:, 28:38], sample.source[:, 28:38])
 
 
-def test_wrongly_described_pieces_are_named(quick, tmp_path):
-    toy = Toy({"train": 2}, rgb=True, twist=lambda *_: drawn(["car"], {"drawn": [[1, 2]]}))
-    timdata.run_build(toy, tmp_path / "shards")
-    with pytest.raises(timmodel.InputError, match=r"JSON of sample .* is wrong: drawn"):
-        timmodel.train(tmp_path / "shards", tmp_path / "run", steps=1, settings=quick)
+def test_a_build_names_a_wrongly_described_piece(tmp_path):
+    extra = {"drawn": [{"box": [1, 2, 3, 4]}]}
+    toy = Toy({"train": 2}, rgb=True, twist=lambda *_: drawn(["car"], extra))
+    with pytest.raises(timmodel.InputError, match=r"`extra` of .* drawn.0.object Field required"):
+        timdata.run_build(toy, tmp_path, workers=1)
+
+
+def test_pieces_are_scaled_with_their_pictures(tmp_path):
+    toy = Toy({"train": 1}, rgb=True, size=(64, 32), twist=lambda *_: drawn(["car"]))
+    timdata.run_build(toy, tmp_path / "small")
+    timdata.export(tmp_path / "small", out=tmp_path / "files", format="folders")
+    timdata.build_folder(tmp_path / "files", tmp_path / "large", size="128x64")
+    sample = timdata.open_shards(tmp_path / "large").split("train")[0]
+    assert sample.meta.extra["drawn"] == [{"object": "car", "box": [8, 8, 40, 40]}]
+
+
+def test_darkening_the_whole_picture_is_learnt_as_an_edit(quick, tmp_path):
+    source = np.tile(np.arange(0, 256, 4, np.uint8)[:, None], (32, 1, 3))
+    sample = Sample(source, "darker", source // 2, difference_mask(source, source // 2))
+    timdata.run_build(Toy({"train": 4}, rgb=True, twist=lambda *_: sample), tmp_path / "shards")
+    run = timmodel.train(tmp_path / "shards", tmp_path / "run", steps=60, settings=quick)
+    (edit,) = timmodel.Editor(run.folder).apply([source], ["darker"])
+    assert edit.image.mean() == pytest.approx(source.mean() / 2, rel=0.15)
+
+
+def test_the_paper_s_backbone_takes_pieces_too(quick):
+    changes = {"model.context_layers": 1, "model.text_encoder": quick["model.text_encoder"]}
+    assert timmodel.info(preset="paper", settings=changes)["total"]["macs"]

@@ -31,7 +31,8 @@ class Found(NamedTuple):
         fields = fields.float()
         heat = 4 * fields[..., 0]
         centre = coordinates(heat) + fields[..., 1:3] * _cell(heat)
-        return cls(heat, torch.cat([centre, (fields[..., 3:5] + usual_size).exp()], -1))
+        size = (fields[..., 3:5] + usual_size).clamp(-12, 4).exp()  # most cells are never taught
+        return cls(heat, torch.cat([centre, size], -1))
 
     def error(self, true: Tensor) -> Tensor:
         """(...,): the loss for each true box, and zero where there is none."""

@@ -71,7 +71,7 @@ class Chooser(nn.Module):
         told, marked = (x.cumsum(1) - x for x in self._traces(own, true.boxes, seen))
         state, more, looks = self._what(self.start(gist)[:, None] + told, seen, codes)
         found = self._where(state + own, seen, self._cells(seen) + self.mark(marked), true.looks)
-        asked = F.pad(there[:, :-1], (1, 0), value=True)
+        asked = F.pad(there, (1, 0), value=True)[:, :-1]
         stop = F.binary_cross_entropy_with_logits(more, there.float(), reduction="none")
         look = F.cross_entropy(looks.mT, true.looks, reduction="none")
         return (stop * asked + LOOK_WEIGHT * look * there + found.error(true.boxes)).sum(1).mean()

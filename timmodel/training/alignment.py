@@ -1,6 +1,6 @@
 """Bring an RGB target into line with its source, so that a painter learns the edit alone.
 
-In data such as CSS the light changes and untouched objects shift. Aligned pairs pass as they are.
+In data such as CSS the light changes and untouched objects shift.
 """
 
 import torch
@@ -11,17 +11,20 @@ from shards.masks import Tolerance
 from timmodel.nets.layers import coordinates
 
 SHIFT_FRACTION = Tolerance().shift_fraction
+MAX_GAIN = 1.25
+"""A greater change of exposure is taken for the edit itself."""
 
 
 def aligned(source: Tensor, target: Tensor, mask: Tensor, boxes: Tensor) -> Tensor:
     """(B, H, W, 3) float, from a (B, H, W) mask and the edited object's (B, 2, 4) boxes.
 
     The target gets the source's exposure. Away from the object, each pixel then comes as near to
-    the source as the target's values round it allow. That undoes a shift, and keeps a shadow.
+    the source as the target's values round it allow. That undoes a shift, and keeps all but
+    the rim of a shadow.
     """
     before, after = source.float(), target.float()
     ours, theirs = ((x.sum(-1) * (1 - mask)).sum((1, 2)) + 1 for x in (after, before))
-    after = after * (theirs / ours)[:, None, None, None]
+    after = after * (theirs / ours).clamp(1 / MAX_GAIN, MAX_GAIN)[:, None, None, None]
     box = boxes[:, :, None, None]
     boxed = ((coordinates(mask) - box[..., :2]).abs() < box[..., 2:] / 2).all(-1).any(1)
     edited = torch.where(boxed.any((1, 2), keepdim=True), boxed, mask > 0)

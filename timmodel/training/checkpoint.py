@@ -8,7 +8,7 @@ from torch import nn
 
 from shards.errors import InputError
 from timmodel.ranks import ranks
-from timmodel.runs import Run, load_tensors, save_tensors
+from timmodel.runs import Run, fill, load_tensors, save_tensors
 from timmodel.training.step import Step
 
 
@@ -47,6 +47,7 @@ def save_checkpoint(run: Run, model: nn.Module, position: Position, step: Step |
 
 class Checkpoint:
     def __init__(self, run: Run) -> None:
+        self._path = run.state
         self._tensors, self._notes = load_tensors(run.state)
         self.position = Position(**self._notes["position"])
 
@@ -59,7 +60,7 @@ class Checkpoint:
         save_tensors(run.weights, self._under("model."), notes)
 
     def restore_model(self, model: nn.Module) -> None:
-        model.load_state_dict(self._under("model."))
+        fill(model, self._under("model."), self._path)
 
     def restore_step(self, step: Step) -> None:
         step.objective.load_state_dict(self._under("objective."), strict=False)

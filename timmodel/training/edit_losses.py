@@ -76,9 +76,15 @@ class EditObjective(Objective):
 class Painting(EditObjective):
     """For a painter: the outline of the change, its content, and the mask of equation 5."""
 
+    def __init__(
+        self, network: EditNetwork, config: Config, mirrorable: bool, unaligned: bool
+    ) -> None:
+        super().__init__(network, config, mirrorable)
+        self.aligns = unaligned and network.palette is None
+
     def forward(self, batch: Batch, words: Words, geometry: Geometry | None) -> Losses:
         source, target, mask = batch["source"], batch["target"], changed(batch).float()
-        if "mask" in batch:
+        if self.aligns:
             target = aligned(source, target, mask, batch["boxes"])
         drawn, edited = self.network(source, words, Hints(geometry))
         painter = self.network.decoder

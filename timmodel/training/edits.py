@@ -62,7 +62,7 @@ def train(
     job = Job(
         title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
         model=network,
-        stages=edit_stages(network, config, mirror),
+        stages=edit_stages(network, config, mirror, data.unaligned),
         loader=Loader(
             split, PrepareTriple(info.data, tokenizer, mirror), config.train.seed, config.runtime
         ),
@@ -80,10 +80,11 @@ def train(
     )
 
 
-def edit_stages(network: EditNetwork, config: Config, mirror: bool) -> list[Stage]:
+def edit_stages(network: EditNetwork, config: Config, mirror: bool, unaligned: bool) -> list[Stage]:
     options = config.train
     if config.model.backbone == "painter":
-        return [Stage("editing", Painting(network, config, mirror), options.batch, options.epochs)]
+        painting = Painting(network, config, mirror, unaligned)
+        return [Stage("editing", painting, options.batch, options.epochs)]
     first = options.autoencoder_share if options.autoencoder_epochs else 0
     if config.model.method == "autoencoder":
         first = 1

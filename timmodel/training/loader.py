@@ -48,9 +48,11 @@ class Loader:
             len(self.split), math.ceil(len(self.split) * self._window / len(self.split.files))
         )
 
-    def batches(self, size: int, start: int = 0) -> Generator[Arrays, None, None]:
-        """This rank's share of the batches of steps `start`, `start + 1` and so on."""
-        rank, count = ranks().rank, ranks().count
+    def batches(
+        self, size: int, start: int = 0, whole: bool = False
+    ) -> Generator[Arrays, None, None]:
+        """This rank's share of the batches of steps `start`, `start + 1` and so on, or all."""
+        rank, count = (0, 1) if whole else (ranks().rank, ranks().count)
         if size < count:
             raise InputError(
                 f"a batch of {size} is too small for {count} ranks. Raise train.batch."

@@ -96,10 +96,10 @@ class Trainer:
     def _preview(self, stage: Stage) -> None:
         """Of samples that the stage reads first anyway, and that the loader then has at hand."""
         loader = self.job.loader
-        samples = min(PREVIEWED_SAMPLES * ranks().count, loader.window_samples)
+        samples = min(PREVIEWED_SAMPLES, loader.window_samples)
         count = min(math.ceil(samples / stage.batch), self.config.steps or samples)
         torch.manual_seed(self.config.seed)
-        with closing(loader.batches(stage.batch)) as batches:
+        with closing(loader.batches(stage.batch, whole=True)) as batches:
             stage.objective.preview(map(as_tensors, islice(batches, count)))
 
     def _fit_stage(self, stage: Stage, step: Step, journal: Journal, stops: list[int]) -> float:

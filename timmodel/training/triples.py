@@ -45,7 +45,7 @@ def survey(split: Split, config: TrainConfig, tokenizer: Tokenizer) -> Data:
         for number, record in zip(range(SURVEYED_TEXTS), split.records(shard), strict=False):
             longest = max(longest, len(tokenise(tokenizer, record.instruction(), record)))
             meta = record.meta()
-            pieces = max(pieces, len(_pieces(record, meta, record.cues(meta))))
+            pieces = max(pieces, len(_pieces(record, meta, meta.cues(record))))
             if number < SURVEYED_IMAGES:
                 sizes.append(size_of(record.image("source")))
     widths, heights = zip(*sizes, strict=True)
@@ -73,10 +73,9 @@ def data_fingerprint(split: Split) -> str:
 
 def _pieces(record: Record, meta: Meta, cues: Cues) -> list[Drawn]:
     """What is drawn anew, largest first. A moved label is copied instead."""
-    if record.space and meta.source_box != NO_BOX:
-        return []
     if cues.drawn is None:
-        return [Drawn(object=meta.object, box=meta.target_box)]
+        copied = record.space and meta.source_box != NO_BOX
+        return [] if copied else [Drawn(object=meta.object, box=meta.target_box)]
     return sorted(cues.drawn, key=lambda p: (p.box[0] - p.box[2]) * (p.box[3] - p.box[1]))
 
 
@@ -110,7 +109,7 @@ class PrepareTriple:
         size, space, text = self.data.size, self.data.label_space, record.instruction()
         plain = tokenise(self.tokenizer, text, record)
         mirrored = self.tokenizer.encode(swap_sides(text)) if self.mirror else plain
-        cues, count = record.cues(meta), self.data.pieces
+        cues, count = meta.cues(record), self.data.pieces
         pieces = _pieces(record, meta, cues)
         kinds = [_kind(piece.object) for piece in pieces] + [0] * count
         named = space.classes.index(meta.object) if space and meta.object in space.classes else -1
