@@ -16,6 +16,7 @@ from shards.errors import InputError
 from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.ranks import ranks
 from timmodel.runs import Run
+from timmodel.training.augment import Batch
 from timmodel.training.checkpoint import Checkpoint, Position, diverged, save_checkpoint
 from timmodel.training.journal import Journal
 from timmodel.training.loader import Arrays, Loader
@@ -27,6 +28,8 @@ from timmodel.training.step import Step, as_tensors
 LOG_SECONDS = 2
 BAR_LENGTH = 1000
 PREVIEWED_SAMPLES = 8192
+PREVIEW_SHARE = 0.05
+"""Of a run's minutes, the most that goes on reading them."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,17 @@ class Trainer:
         samples = min(PREVIEWED_SAMPLES, loader.window_samples)
         count = min(math.ceil(samples / stage.batch), self.config.steps or samples)
         torch.manual_seed(self.config.seed)
-        with closing(loader.batches(stage.batch, whole=True)) as batches:
-            stage.objective.preview(map(as_tensors, islice(batches, count)))
+        timed = 0 if self.config.steps else 60 * self.config.minutes
+        deadline = time.monotonic() + (PREVIEW_SHARE * timed or math.inf)
+
+        def first_batches() -> Iterator[Batch]:
+            with closing(loader.batches(stage.batch, whole=True)) as batches:
+                for arrays in islice(batches, count):
+                    yield as_tensors(arrays)
+                    if time.monotonic() > deadline:
+                        return
+
+        stage.objective.preview(first_batches())
 
     def _fit_stage(self, stage: Stage, step: Step, journal: Journal, stops: list[int]) -> float:
         """Returns the number of a signal that came during the last step, or 0."""
