@@ -9,16 +9,16 @@ import numpy as np
 
 from builders.codraw import CoDraw, Recipe
 from builders.codraw.steps import Step, split_steps
-from shards.images import resize
+from shards.images import size_of
+from timmodel.metrics.embeddings import pixel_embedding
 
 SCATTERS = (10, 20, 30, 40)
 """Deviations along each axis, in pixels of the 500x400 canvas."""
 
 
 def embedded(pictures: list[np.ndarray]) -> np.ndarray:
-    """As by `eval`: 4x4-pooled pixels."""
-    pooled = np.stack([resize(x, (x.shape[1] // 4, x.shape[0] // 4)).ravel() for x in pictures])
-    vectors = pooled.astype(np.float32) / 127.5 - 1
+    found = pixel_embedding(size_of(pictures[0]), None).embed(pictures)
+    vectors = np.stack([vector.values for vector in found], dtype=np.float32)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 

@@ -55,6 +55,12 @@ def bounding_box(mask: np.ndarray) -> Box:
     return x, y, x + width, y + height
 
 
+def scaled_box(box: Box, old: tuple[int, int], new: tuple[int, int]) -> Box:
+    """In the pixels of an image that was scaled from the size `old` to `new`."""
+    (x0, y0, x1, y1), across, down = box, new[0] / old[0], new[1] / old[1]
+    return round(x0 * across), round(y0 * down), round(x1 * across), round(y1 * down)
+
+
 def _cleaned(mask: np.ndarray) -> np.ndarray:
     x0, y0, x1, y1 = bounding_box(mask)
     if x1:

@@ -57,12 +57,14 @@ class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True)
         return _checked(Cues.model_validate, self.extra, f"the `extra` of {origin}")
 
 
-def _checked(validate: Callable[[Any], T], values: object, origin: str) -> T:
+def _checked(
+    validate: Callable[[Any], T], values: object, origin: str, depth: int | None = None
+) -> T:
+    """`depth` is how much of the faulty key's path to name."""
     try:
         return validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
-        depth = None if error.title == "Cues" else 1  # below a key of Meta lie the names of types
         key = ".".join(map(str, fault["loc"][:depth]))
         raise InputError(f"{origin} is wrong: {key} {fault['msg']}") from None
 
@@ -184,9 +186,8 @@ class Record:
         return text
 
     def meta(self) -> Meta:
-        return _checked(
-            Meta.model_validate_json, self.members.get("json", b"{}"), f"the JSON of {self}"
-        )
+        stored = self.members.get("json", b"{}")
+        return _checked(Meta.model_validate_json, stored, f"the JSON of {self}", depth=1)
 
     def decode(self) -> Sample:
         return Sample.read(self)

@@ -13,7 +13,7 @@ from builders.codraw.art import BACKGROUND, art_files
 from builders.codraw.pieces import DEPTH_SCALES, HEIGHT, SKY, WIDTH, Piece, Scene, art_file
 from builders.files import File
 from shards.images import open_image, resize
-from shards.masks import Box
+from shards.masks import Box, scaled_box
 
 
 class Canvas(NamedTuple):
@@ -50,9 +50,7 @@ class Painter:
 
     def box(self, piece: Piece) -> Box:
         """Round the whole piece at `size`, even where it is hidden or off the canvas."""
-        x0, y0, x1, y1 = self._extent(piece)
-        across, down = self.size[0] / WIDTH, self.size[1] / HEIGHT
-        return round(x0 * across), round(y0 * down), round(x1 * across), round(y1 * down)
+        return scaled_box(self._extent(piece), (WIDTH, HEIGHT), self.size)
 
     def _extent(self, piece: Piece) -> Box:
         sprite, left, top = self._placed(piece)

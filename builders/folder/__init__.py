@@ -20,9 +20,10 @@ from builders.folder.rows import (
     Row,
 )
 from shards.errors import InputError
+from shards.images import size_of
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
-from shards.masks import Box, Tolerance, difference_mask
+from shards.masks import Tolerance, difference_mask, scaled_box
 from shards.sample import Meta, Sample
 from shards.settings import Settings, Size, fingerprint
 from shards.words import check_instruction
@@ -100,7 +101,7 @@ class Folder:
             return [Rejection("unusable image", f"{triple.place}: {error}")]
         tolerance = None if self.recipe.aligned else self.recipe.tolerance
         mask = given[0] if given else difference_mask(source, target, tolerance)
-        meta = _scaled(triple.meta, source.shape, images[0].shape)
+        meta = _scaled(triple.meta, size_of(images[0]), size_of(source))
         return [Sample(source, triple.instruction, target, mask, meta)]
 
     def _surveyed(self, row: Row) -> tuple[SplitName, Triple | Rejection]:
@@ -155,17 +156,12 @@ def _leaks(splits: Mapping[SplitName, list[Triple]]) -> Iterator[str]:
             )
 
 
-def _scaled(meta: Meta, shape: tuple[int, ...], old_shape: tuple[int, ...]) -> Meta:
+def _scaled(meta: Meta, old: tuple[int, int], new: tuple[int, int]) -> Meta:
     """`meta`, with its boxes moved from the old image's pixels to the new one's."""
-    factors = [shape[1] / old_shape[1], shape[0] / old_shape[0]] * 2
-
-    def moved(box: Box) -> list[int]:
-        return [round(x * factor) for x, factor in zip(box, factors, strict=True)]
-
     changes: dict[str, Any] = {
-        name: tuple(moved(getattr(meta, name))) for name in ("source_box", "target_box")
+        name: scaled_box(getattr(meta, name), old, new) for name in ("source_box", "target_box")
     }
     if pieces := meta.cues(f"a sample of {meta.scene}").drawn:
-        drawn = [{"object": piece.object, "box": moved(piece.box)} for piece in pieces]
+        drawn = [{"object": p.object, "box": scaled_box(p.box, old, new)} for p in pieces]
         changes["extra"] = meta.extra | {"drawn": drawn}
     return meta.model_copy(update=changes)

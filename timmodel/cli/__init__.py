@@ -17,8 +17,8 @@ app.add_typer(narrate.app, name="narrate")
 
 
 def main() -> None:
-    # Torch and transformers leave half a million objects. Collecting among them, while they load
-    # and again at exit, would be a third of a short command's time.
+    # Collecting among the objects of torch and transformers, while they load and again at exit,
+    # would be a third of a short command's time.
     gc.set_threshold(50_000, 20, 100)
     atexit.register(gc.freeze)
     run(app)

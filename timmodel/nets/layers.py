@@ -54,7 +54,7 @@ def coordinates(like: Tensor) -> Tensor:
 
 
 def waves(positions: Tensor) -> Tensor:
-    """Sines and cosines of (..., 2) positions: (..., WAVES)."""
+    """Sines and cosines along the last dimension: WAVES of them for each (x, y) pair."""
     speeds = math.pi / 2 * 2 ** torch.arange(OCTAVES, device=positions.device)
     angles = (positions[..., None] * speeds).flatten(-2)
     return torch.cat([angles.sin(), angles.cos()], -1)
@@ -99,7 +99,11 @@ def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
     return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(-1, 1)
 
 
+def in_patches(images: Tensor, side: int) -> Tensor:
+    """(B, H, W, ...) as (B, h, w, side, side, ...)."""
+    return images.unflatten(2, (-1, side)).unflatten(1, (-1, side)).transpose(2, 3)
+
+
 def pixel_unshuffle(x: Tensor, factor: int) -> Tensor:
     """The inverse of `pixel_shuffle`."""
-    cells = x.movedim(1, -1).unflatten(2, (-1, factor)).unflatten(1, (-1, factor))
-    return cells.transpose(2, 3).flatten(3).movedim(-1, 1)
+    return in_patches(x.movedim(1, -1), factor).flatten(3).movedim(-1, 1)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from shards.labels import LabelSpace
 from timmodel.nets.interface import Encoded
-from timmodel.nets.layers import ChannelNorm, conv3, painter_block
+from timmodel.nets.layers import ChannelNorm, conv3, in_patches, painter_block
 
 PATCH = 4
 CODE = 16
@@ -31,7 +31,7 @@ class PatchEncoder(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Encoded:
-        patches = images.unflatten(2, (-1, PATCH)).unflatten(1, (-1, PATCH)).transpose(2, 3)
+        patches = in_patches(images, PATCH)
         pixels = patches / 64 - 2 if self.codes is None else F.embedding(patches.int(), self.codes)
         detail = self.patch(pixels.flatten(3)).movedim(-1, 1)
         detail = detail + self.fine(detail)

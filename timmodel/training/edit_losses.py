@@ -29,10 +29,7 @@ class EditObjective(Objective):
         super().__init__()
         self.network, self.weights, self.options = network, config.loss, config.train
         self.mirror_share, self.compiled = 0.5 if mirrorable else 0, config.runtime.compile
-
-    @property
-    def looks(self) -> Looks | None:
-        return next((part for part in self.network.modules() if isinstance(part, Looks)), None)
+        self.looks = next((part for part in network.modules() if isinstance(part, Looks)), None)
 
     def preview(self, batches: Iterable[Batch]) -> None:
         if self.looks is not None:
