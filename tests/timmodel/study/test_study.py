@@ -75,6 +75,30 @@ def test_a_rater_answers_reloads_and_is_counted(visit, sets, toy_build, tmp_path
     assert page.evaluate("new Set(Array.from({length: 64}, () => shuffled([0, 1])[0])).size") == 2
 
 
+def test_no_reload_forgets_an_answer(visit, sets, toy_build, tmp_path):
+    """Chromium's storage is lost in a race, so one reload proves little."""
+    make_study(sets, toy_build, tmp_path, samples=4)
+    page = visit((tmp_path / "page" / "index.html").as_uri())
+    page.get_by_label("Your name").fill("A")
+    page.get_by_role("button", name="Start").click()
+    for answered in range(1, 25):
+        page.keyboard.press("3")
+        page.reload()
+        expect(page.locator("output")).to_have_text(f"A: {answered} of 24 answered")
+
+
+def test_a_second_tab_follows_the_first(visit, sets, toy_build, tmp_path):
+    make_study(sets, toy_build, tmp_path, samples=4)
+    first = visit((tmp_path / "page" / "index.html").as_uri())
+    first.get_by_label("Your name").fill("A")
+    first.get_by_role("button", name="Start").click()
+    second = first.context.new_page()
+    second.goto(first.url)
+    expect(second.locator("output")).to_have_text("A: 0 of 24 answered")
+    first.keyboard.press("3")
+    expect(second.locator("output")).to_have_text("A: 1 of 24 answered")
+
+
 def test_majorities_spread_and_test(sets, toy_build, tmp_path, command):
     key = make_study(sets[:2], toy_build, tmp_path, samples=10)
     dark, grey, _ = LEVELS

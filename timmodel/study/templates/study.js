@@ -5,7 +5,7 @@ const choices = [...document.querySelectorAll(".choice")];
 const QUESTIONS = ["realism", "match"];
 const CURRENT = `study ${study.id}`;
 
-let rater = load(localStorage.getItem(CURRENT));
+let rater = null;
 
 function load(name) {
   return name && JSON.parse(localStorage.getItem(`${CURRENT} ${name}`));
@@ -80,6 +80,11 @@ function vote(choice) {
   move(1);
 }
 
+function resume(name) {
+  rater = load(name);
+  show();
+}
+
 $("#welcome").addEventListener("submit", (event) => {
   event.preventDefault();
   const name = event.target.rater.value.trim();
@@ -95,11 +100,6 @@ addEventListener("keydown", (event) => {
   const plain = !(event.repeat || event.ctrlKey || event.altKey || event.metaKey);
   if (plain && !$("#trial").hidden && choices[event.key - 1]) vote(choices[event.key - 1]);
 });
-// A second tab must not write its older answers over this one's.
-addEventListener("storage", () => {
-  rater = load(rater?.name);
-  show();
-});
 $("#back").addEventListener("click", () => move(-1));
 $("#leave").addEventListener("click", () => {
   localStorage.removeItem(CURRENT);
@@ -113,4 +113,11 @@ $("#download").addEventListener("click", () => {
   const href = URL.createObjectURL(new Blob([JSON.stringify(answers)], { type: "application/json" }));
   Object.assign(document.createElement("a"), { href, download: `answers-${id}.json` }).click();
 });
-show();
+
+// In Chromium, a local file that touches localStorage (or listens to it) while it is still opening
+// can get one that is empty and saves nothing. Any reply from the browser means that it has opened.
+Promise.allSettled([navigator.storage?.persisted()]).then(() => {
+  // A second tab must not write its older answers over this one's.
+  addEventListener("storage", () => resume(rater?.name));
+  resume(localStorage.getItem(CURRENT));
+});
