@@ -90,9 +90,11 @@ def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> n
     seeds = unmatched(a, b) | unmatched(b, a)
     solid_seeds = cv2.morphologyEx(seeds, cv2.MORPH_OPEN, _square(1))
     mask, differs = solid_seeds if solid_seeds.any() else seeds, beyond(cv2.absdiff(a, b))
-    for pixels in (seeds, differs):
-        for _ in range(reach):
-            mask = cv2.dilate(mask, _square(1)) & pixels
+    # Colour leads far round a thing, where brightness would stray into its neighbours' shadows.
+    tinted = beyond(cv2.multiply(cv2.absdiff(a, b), np.array([0.0, 1, 1, 0])))
+    for pixels, steps in (seeds, reach), (tinted, 2 * reach), (differs, (reach + 1) // 2):
+        for _ in range(steps):
+            mask = mask | cv2.dilate(mask, _square(1)) & pixels
     # A thing that grew differs only in a ring, or part of one, round its old self.
     mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(reach))
     for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
