@@ -101,7 +101,11 @@ def _pairs(split: str, data: dict[str, Any]) -> Iterator[Pair]:
                 op=record["type"],
                 object=record.get("target_shape") or "",
                 origin="native",
-                extra={"target_scene": scene(target), "images": names},
+                extra={
+                    "target_scene": scene(target),
+                    "idempotent": record["type"] != "add",
+                    "images": names,
+                },
             )
             yield Pair(names[0], names[1], str(record["to_str"]), meta)
 

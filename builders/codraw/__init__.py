@@ -116,6 +116,11 @@ def _sample(
         origin=step.origin,
         source_box=NO_BOX if step.op == "add" else box,
         target_box=NO_BOX if step.op == "remove" else box,
-        extra={"round": step.round, "pieces": step.names, "drawn": drawn},
+        extra={
+            "round": step.round,
+            "pieces": step.names,
+            "drawn": drawn,
+            "idempotent": step.op != "move",  # a scene holds each piece once at most
+        },
     )
     return Sample(source.pixels, step.instruction, target.pixels, mask, meta)

@@ -196,6 +196,7 @@ def test_only_train_is_augmented(art, dialogues, tmp_path):
     original, mirrored = splits["train"][0], splits["train"][2]
     assert mirrored.instruction == "sun on the left"
     assert abs(160 - original.meta.target_box[2] - mirrored.meta.target_box[0]) <= 1
+    assert all(sample.meta.extra["idempotent"] for sample in splits["train"])
 
 
 def test_bad_input_is_named(art, dialogues, tmp_path):

@@ -77,6 +77,7 @@ def test_folder_and_zip_give_the_same_build(tmp_path, command):
     sample = built.split("test")[0]
     assert (sample.instruction, sample.meta.op) == ("make red rectangle blue", "make")
     assert sample.meta.target_box == (20, 20, 40, 40)
+    assert sample.meta.extra["idempotent"]
     assert len({sample.meta.extra["target_scene"] for sample in built.split("test")}) == 1
 
 
