@@ -10,17 +10,16 @@ import numpy as np
 from shards.labels import LabelSpace
 from shards.sample import Sample
 from shards.words import swap_sides
-from timmodel import Editor
+from timmodel.editor import Edit, Editor
 from timmodel.metrics.pixels import change_iou
 
 
 def requests(
     samples: Sequence[Sample], space: LabelSpace | None
 ) -> Iterator[tuple[str, np.ndarray, str]]:
-    """Images and instructions, each under its case. All but `possible` should change nothing."""
+    """Images and instructions, each under its case. None should change anything."""
     for sample, other in zip(samples, reversed(samples), strict=True):
         source, text, meta = sample.source, sample.instruction, sample.meta
-        yield "possible", source, text
         if meta.extra.get("idempotent"):
             yield "done_already", sample.target, text
         if not space or meta.op == "add":
@@ -34,13 +33,15 @@ def requests(
                 yield "wrong_side", source, swap_sides(text)
 
 
-def measure_behaviour(editor: Editor, samples: Sequence[Sample]) -> dict[str, Any]:
-    cases, images, texts = zip(*requests(samples, editor.label_space), strict=True)
-    edits = defaultdict(list)
-    for case, edit in zip(cases, editor.apply(images, texts), strict=True):
-        edits[case].append(edit)
+def measure_behaviour(editor: Editor, samples: Sequence[Sample], own: list[Edit]) -> dict[str, Any]:
+    """`own` holds the editor's answers to the samples' own instructions."""
+    edits = defaultdict(list, possible=own)
+    if vain := list(requests(samples, editor.label_space)):
+        cases, images, texts = zip(*vain, strict=True)
+        for case, edit in zip(cases, editor.apply(images, texts), strict=True):
+            edits[case].append(edit)
     natives = defaultdict(list)
-    for sample, edit in zip(samples, edits["possible"], strict=True):
+    for sample, edit in zip(samples, own, strict=True):
         if sample.meta.origin == "native":
             natives[sample.meta.op].append(change_iou(sample.source, edit.image, sample.target))
     return {

@@ -29,6 +29,7 @@ from shards.locate import open_shards
 from shards.sample import Sample
 from shards.settings import assignments
 from timmodel.devices import pick_device
+from timmodel.editor import Edit
 from timmodel.runs import Run
 from timmodel.training.journal import read_journal
 from timmodel.training.launch import default_preset
@@ -50,6 +51,7 @@ def learn(options: argparse.Namespace, name: str, preset: str, minutes: float) -
     report = timmodel.evaluate(run, options.shards, options.split, limit=options.limit)
     editor, split = timmodel.Editor(run), open_shards(options.shards).split(options.split)
     samples = [split[position] for position in split.spaced(LOOKED_AT)]
+    edits = editor.apply([s.source for s in samples], [s.instruction for s in samples])
     model = report["model"]
     groups = {"all": model, **model["by_op"], **model["by_origin"], **model["by_wording"]}
     return {
@@ -59,8 +61,8 @@ def learn(options: argparse.Namespace, name: str, preset: str, minutes: float) -
         "gallery": report["protocol"]["gallery"],
         "copy": {score: report["copy"][score] for score in SCORES},
         **{group: {score: found[score] for score in SCORES} for group, found in groups.items()},
-        **measure_behaviour(editor, samples),
-        **scenes_right(editor, samples, options.shards),
+        **measure_behaviour(editor, samples, edits),
+        **scenes_right(edits, samples, options.shards),
     }
 
 
@@ -71,14 +73,12 @@ def scene_reader(shards: str) -> SceneReader | None:
     return SceneReader(data.split("train")) if of_shapes else None
 
 
-def scenes_right(editor: timmodel.Editor, samples: list[Sample], shards: str) -> dict[str, Any]:
+def scenes_right(edits: list[Edit], samples: list[Sample], shards: str) -> dict[str, Any]:
     if not (reader := scene_reader(shards)):
         return {}
-    sources = [sample.source for sample in samples]
-    edits = editor.apply(sources, [sample.instruction for sample in samples])
     pictures = {
         "model": [edit.image for edit in edits],
-        "copy": sources,
+        "copy": [sample.source for sample in samples],
         "real": [sample.target for sample in samples],
     }
     scenes = list(map(scene_of, samples))
