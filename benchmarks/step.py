@@ -32,7 +32,9 @@ class Rig:
         bert, tokenizer = fetch_bert(config.model)
         self.data = survey(split, config.train, tokenizer)
         network = EditNetwork(config.model, split.space, bert)
-        self.stage = stage = edit_stages(network, config, config.train.mirror, opened.unaligned)[-1]
+        self.stage = stage = edit_stages(
+            network, config, config.train.mirror, opened.shift_fraction
+        )[-1]
         prepare = PrepareTriple(self.data, tokenizer, config.train.mirror)
         self.loader = Loader(split, prepare, 0, config.runtime)
         self.step = Step(stage.objective, stage.batch, config.train, config.runtime)

@@ -64,8 +64,8 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
     manifest = builds[0] if len(builds) == 1 and not foreign else None
     splits = {key: split for key, split in splits.items() if split}
     mirrorable = not foreign and all(build.mirrorable for build in builds)
-    unaligned = not foreign and not any(build.recipe.get("aligned", True) for build in builds)
-    return ShardSet(name, splits, space, manifest, held, mirrorable, unaligned).expect(task)
+    shift = 0 if foreign else min(build.shift_fraction for build in builds)
+    return ShardSet(name, splits, space, manifest, held, mirrorable, shift).expect(task)
 
 
 def _expand(pattern: str, secrets: Secrets) -> list[str]:

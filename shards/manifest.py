@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from shards.labels import LabelSpace
+from shards.masks import Tolerance
 from shards.sample import Kind
 from shards.settings import Settings, Size, read_versioned
 from shards.tasks import TaskName
@@ -36,6 +37,13 @@ class About(Settings):
     """The name and version of the `test` split, where its recipe is a frozen one."""
     mirrorable: bool = False
     """Whether a triple stays true when flipped, with "left" and "right" swapped in its text."""
+
+    @property
+    def shift_fraction(self) -> float:
+        """How far unedited things may move within a pair, in widths of the image."""
+        if self.recipe.get("aligned", True):
+            return 0
+        return Tolerance.checked(self.recipe.get("tolerance", {})).shift_fraction
 
 
 class ShardInfo(Settings):

@@ -143,8 +143,8 @@ class ShardSet:
     task: TaskName = "edits"
     mirrorable: bool = False
     """Whether the manifest of every build among them says so."""
-    unaligned: bool = False
-    """Whether the recipe of every build among them says that things shift within a pair."""
+    shift_fraction: float = 0
+    """The least that a build among them allows for."""
 
     def expect(self, task: TaskName | None) -> "ShardSet":
         if task not in (None, self.task):

@@ -87,6 +87,25 @@ def test_the_tolerant_mask_is_twice_as_good_under_jitter():
     assert builder.about.recipe["aligned"] is False
 
 
+def test_the_tolerant_mask_covers_a_solid_that_changes_size():
+    builder, covered = Shapes(Recipe(jitter=True, train_samples=200, test_samples=0)), []
+    for unit in builder.plan(None).units["train"]:
+        if unit[1].instruction.endswith(tuple(SIZES)):
+            (sample,), shots = builder.make("train", unit), builder.shots("train", unit)
+            covered.append((sample.mask[shots[0].subject | shots[1].subject] > 0).mean())
+    assert np.mean(np.array(covered) > 0.95) > 0.85
+
+
+def test_a_mix_allows_for_the_least_shift_of_its_builds(tmp_path):
+    small = {"train_samples": 2, "test_samples": 0, "size": "48x32", "workers": 1}
+    for name, shift in {"still": None, "near": 0.03, "far": 0.05}.items():
+        options = {"jitter": bool(shift), "tolerance": {"shift_fraction": shift}}
+        timdata.build_shapes(tmp_path / name, **small, **options)
+    mixes = ["far"], ["far", "near"], ["far", "still"]
+    opened = [timdata.open_shards([tmp_path / name for name in mix]) for mix in mixes]
+    assert [data.shift_fraction for data in opened] == [0.05, 0.03, 0]
+
+
 def test_the_command_and_python_build_the_same_bytes(command, tmp_path):
     command(
         "timdata", "build", "shapes", "--samples", 20, "--size", "48x32", "--out", tmp_path / "a"

@@ -144,7 +144,7 @@ def test_alignment_undoes_shifts_and_exposure_and_keeps_the_edit(shift, floor):
     mask = torch.zeros(1, 40, 100)
     mask[:, 10:30, 60:90] = 1
     boxes = torch.tensor([[[0, 0, 0, 0], [0.3, 0, 0.2, 1]]])
-    wanted = solids((10, 25, red), (60, 70, blue), (76, 88, shadow))
-    found = aligned(source, target, mask, boxes)
+    wanted = solids((10, 25, red), (60, 70, blue), (74, 90, shadow))
+    found = aligned(source, target, mask, boxes, 0.02)
     assert torch.allclose(found[:, 12:28], wanted[:, 12:28], atol=0.1)
-    assert torch.equal(aligned(source, wanted, mask, 0 * boxes), wanted)
+    assert torch.equal(aligned(source, wanted, mask, 0 * boxes, 0.02), wanted)

@@ -36,7 +36,9 @@ class RgbPainter(Painter):
     ) -> dict[str, Tensor]:
         """A mask is noisy. Beside it, and where it holds no change, the blended result decides."""
         logits, near = opacity_logits(drawn, source), _grown(mask)
-        opacity, before = logits.sigmoid(), source.float()
+        soft, before = logits.sigmoid(), source.float()
+        # Paint that was fitted to the soft opacity would overshoot in `compose`, and leave a rim.
+        opacity = soft + (_snapped(soft) - soft).detach()
         blended = before.lerp(self._paint(drawn, source), opacity[..., None])
         error = (blended - target).abs().mean(-1) / 32
         colour = (error * near).sum((1, 2)) / (mask.sum((1, 2)) + 1)
@@ -45,7 +47,7 @@ class RgbPainter(Painter):
         return {"outline": outline, "content": colour.mean()}
 
     def compose(self, drawn: Fields, edited: Edited, source: Tensor) -> Tensor:
-        opacity = ((opacity_logits(drawn, source).sigmoid() - CLEAR) / (1 - 2 * CLEAR)).clamp(0, 1)
+        opacity = _snapped(opacity_logits(drawn, source).sigmoid())
         opacity = opacity * without_specks(opacity > 0, drawn)
         blended = source.float().lerp(self._paint(drawn, source), opacity[..., None])
         return blended.round().clamp(0, 255).byte()
@@ -59,6 +61,10 @@ class RgbPainter(Painter):
 
     def _paint(self, drawn: Fields, like: Tensor) -> Tensor:
         return spread(drawn[1], like).movedim(1, -1) * 64 + 128
+
+
+def _snapped(opacity: Tensor) -> Tensor:
+    return ((opacity - CLEAR) / (1 - 2 * CLEAR)).clamp(0, 1)
 
 
 def _grown(mask: Tensor) -> Tensor:

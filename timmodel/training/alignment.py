@@ -7,33 +7,37 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.masks import Tolerance
+from shards.masks import RGB_CHANGE
 from timmodel.nets.layers import coordinates
 
-SHIFT_FRACTION = Tolerance().shift_fraction
 MAX_GAIN = 1.25
 """A greater change of exposure is taken for the edit itself."""
 
 
-def aligned(source: Tensor, target: Tensor, mask: Tensor, boxes: Tensor) -> Tensor:
+def aligned(
+    source: Tensor, target: Tensor, mask: Tensor, boxes: Tensor, shift_fraction: float
+) -> Tensor:
     """(B, H, W, 3) float, from a (B, H, W) mask and the edited object's (B, 2, 4) boxes.
 
     The target gets the source's exposure. Away from the object, each pixel then comes as near to
-    the source as the target's values round it allow. That undoes a shift, and keeps all but
-    the rim of a shadow.
+    the source as the target's values round it allow. That undoes a shift. The object's
+    shadow, a part of the mask whose channels all move alike, is kept whole.
     """
     before, after = source.float(), target.float()
     ours, theirs = ((x.sum(-1) * (1 - mask)).sum((1, 2)) + 1 for x in (after, before))
     after = after * (theirs / ours).clamp(1 / MAX_GAIN, MAX_GAIN)[:, None, None, None]
     box = boxes[:, :, None, None]
     boxed = ((coordinates(mask) - box[..., :2]).abs() < box[..., 2:] / 2).all(-1).any(1)
-    edited = torch.where(boxed.any((1, 2), keepdim=True), boxed, mask > 0)
-    return torch.where(edited[..., None], after, before.clamp(-_highest(-after), _highest(after)))
+    least, most = (after - before).aminmax(dim=-1)
+    shadow = most - least < RGB_CHANGE
+    edited = boxed | (mask > 0) & (shadow | ~boxed.any((1, 2), keepdim=True))
+    reach = max(1, round(shift_fraction * source.shape[2]))
+    unshifted = before.clamp(-_highest(-after, reach), _highest(after, reach))
+    return torch.where(edited[..., None], after, unshifted)
 
 
-def _highest(images: Tensor) -> Tensor:
+def _highest(images: Tensor, reach: int) -> Tensor:
     """Of the pixels that might have shifted to each place."""
-    reach = max(1, round(SHIFT_FRACTION * images.shape[2]))
     for axis, padding in (1, (0, 0, 0, 0, reach, reach)), (2, (0, 0, reach, reach)):
         padded, size = F.pad(images, padding, value=-torch.inf), images.shape[axis]
         for start in range(2 * reach + 1):

@@ -74,15 +74,15 @@ class Painting(EditObjective):
     """For a painter: the outline of the change, its content, and the mask of equation 5."""
 
     def __init__(
-        self, network: EditNetwork, config: Config, mirrorable: bool, unaligned: bool
+        self, network: EditNetwork, config: Config, mirrorable: bool, shift_fraction: float
     ) -> None:
         super().__init__(network, config, mirrorable)
-        self.aligns = unaligned and network.palette is None
+        self.shift_fraction = shift_fraction if network.palette is None else 0
 
     def forward(self, batch: Batch, words: Words, geometry: Geometry | None) -> Losses:
         source, target, mask = batch["source"], batch["target"], changed(batch).float()
-        if self.aligns:
-            target = aligned(source, target, mask, batch["boxes"])
+        if self.shift_fraction:
+            target = aligned(source, target, mask, batch["boxes"], self.shift_fraction)
         drawn, edited = self.network(source, words, Hints(geometry))
         painter = self.network.decoder
         assert not isinstance(painter, Generator)

@@ -62,7 +62,7 @@ def train(
     job = Job(
         title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
         model=network,
-        stages=edit_stages(network, config, mirror, data.unaligned),
+        stages=edit_stages(network, config, mirror, data.shift_fraction),
         loader=Loader(
             split, PrepareTriple(info.data, tokenizer, mirror), config.train.seed, config.runtime
         ),
@@ -80,10 +80,12 @@ def train(
     )
 
 
-def edit_stages(network: EditNetwork, config: Config, mirror: bool, unaligned: bool) -> list[Stage]:
+def edit_stages(
+    network: EditNetwork, config: Config, mirror: bool, shift_fraction: float
+) -> list[Stage]:
     options = config.train
     if config.model.backbone == "painter":
-        painting = Painting(network, config, mirror, unaligned)
+        painting = Painting(network, config, mirror, shift_fraction)
         return [Stage("editing", painting, options.batch, options.epochs)]
     first = options.autoencoder_share if options.autoencoder_epochs else 0
     if config.model.method == "autoencoder":
