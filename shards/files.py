@@ -74,5 +74,9 @@ def second_writer(folder: object) -> InputError:
     )
 
 
-def visible_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+def check_empty(folder: Path, contents: str) -> None:
+    """Refuse a folder with visible files in it. `contents` says what they would be."""
+    if names := [path.name for path in folder.iterdir() if not path.name.startswith(".")]:
+        raise InputError(
+            f"{folder} holds {contents}, such as {min(names)}. Choose a new or empty folder."
+        )

@@ -12,6 +12,7 @@ from shards.errors import InputError
 from shards.labels import LabelSpace
 
 MAX_PIXELS = 2**27
+ASPECT_TOLERANCE = 0.02
 
 
 def open_image(file: bytes | Path, origin: object) -> Image.Image:
@@ -58,6 +59,12 @@ def encode_png(pixels: np.ndarray, space: LabelSpace | None = None) -> bytes:
 
 def size_of(pixels: np.ndarray) -> tuple[int, int]:
     return pixels.shape[1], pixels.shape[0]
+
+
+def alike_in_shape(*images: np.ndarray) -> bool:
+    """Whether they could show one scene at different sizes."""
+    aspects = [width / height for width, height in map(size_of, images)]
+    return max(aspects) <= min(aspects) * (1 + ASPECT_TOLERANCE)
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from shards.errors import InputError
-from shards.files import atomic, visible_files, write_atomically
+from shards.files import atomic, check_empty, write_atomically
 from shards.images import encode_png
 from shards.labels import LabelSpace
 from shards.settings import Settings, Size, differences, read_versioned
@@ -69,11 +69,7 @@ class Run:
     def resumes(self, info: RunInfo, overwrite: bool) -> bool:
         """Whether this run has a checkpoint here. Refuses a folder that holds anything else."""
         if not self.config.exists():
-            if others := visible_files(self.folder):
-                raise InputError(
-                    f"{self.folder} holds files that timmodel did not write, such as "
-                    f"{others[0].name}. Choose a new or empty folder for --out."
-                )
+            check_empty(self.folder, "files that timmodel did not write")
             return False
         self._read_config()
         if overwrite or not (self.state.exists() or self.weights.exists()):

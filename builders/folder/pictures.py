@@ -10,11 +10,10 @@ from PIL import ExifTags, Image
 
 from builders.folder.rows import Picture
 from shards.errors import InputError
-from shards.images import as_rgb, open_image, resize, size_of
+from shards.images import alike_in_shape, as_rgb, open_image, resize, size_of
 from shards.labels import LabelSpace
 
 GLANCE_BYTES = 2**16
-ASPECT_TOLERANCE = 0.02
 SIDEWAYS = (5, 6, 7, 8)
 """The EXIF orientations that swap width and height."""
 
@@ -71,8 +70,7 @@ def _decoded(picture: Picture) -> Image.Image:
 def fitted(images: list[np.ndarray], size: tuple[int, int] | None) -> list[np.ndarray]:
     """At `size`, or else at the first one's. Images of different shapes cannot show one scene."""
     sizes = [size_of(image) for image in images]
-    aspects = [width / height for width, height in sizes]
-    if max(aspects) > min(aspects) * (1 + ASPECT_TOLERANCE):
+    if not alike_in_shape(*images):
         found = " and ".join(f"{width}x{height}" for width, height in sizes)
         raise InputError(f"its images differ in shape ({found}). Crop them alike.")
     return [resize(image, size or sizes[0]) for image in images]

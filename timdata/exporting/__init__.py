@@ -8,7 +8,7 @@ from pathlib import Path
 from builders.folder.exported import SIDECAR, Exported, Format
 from shards.console import log, progress
 from shards.errors import InputError
-from shards.files import sole_writer, visible_files, write_atomically
+from shards.files import check_empty, sole_writer, write_atomically
 from shards.locate import Shards, open_shards
 from shards.manifest import SPLITS
 from shards.parallel import parallel_map
@@ -67,12 +67,9 @@ def _about(data: ShardSet, format: Format) -> Exported:
 def _claim(out: Path, about: Exported, overwrite: bool) -> None:
     """Clear an earlier export of ours, where that is allowed, and mark the folder as unfinished."""
     earlier = Exported.found_in(out)
-    if not earlier and (others := visible_files(out)):
-        raise InputError(
-            f"{out} holds files that no export wrote, such as {others[0].name}. "
-            "Choose a new or empty folder for --out."
-        )
-    if earlier:
+    if not earlier:
+        check_empty(out, "files that no export wrote")
+    else:
         if (earlier.format, earlier.shards) != (about.format, about.shards) and not overwrite:
             what = "other shards" if earlier.format == about.format else f"format {earlier.format}"
             raise InputError(

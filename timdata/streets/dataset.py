@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from builders.base import unit_random
 from shards.console import progress
 from shards.errors import InputError
-from shards.files import sole_writer, visible_files, write_atomically
+from shards.files import check_empty, sole_writer, write_atomically
 from shards.labels import class_ids
 from shards.parallel import parallel_map
 from shards.settings import Settings, Size, differences, read_versioned
@@ -91,11 +91,8 @@ def _claim(folder: Path, options: Options, overwrite: bool) -> None:
                 f"{folder} holds sample data with other options: {'; '.join(changes)}. "
                 "Choose another folder, or pass --overwrite."
             )
-    elif others := visible_files(folder):
-        raise InputError(
-            f"{folder} holds files that are not sample data, such as {others[0].name}. "
-            "Choose a new or empty folder."
-        )
+    else:
+        check_empty(folder, "files that are not sample data")
     write_atomically(marker, options.model_dump_json(indent=1) + "\n")
 
 

@@ -15,7 +15,7 @@ from shards.errors import InputError
 from shards.locate import Shards, open_shards
 from shards.narratives import Narrative, tagged_words
 from shards.pictures import captioned_grid
-from shards.reader import ShardSet, Split
+from shards.reader import Split
 from shards.sample import Record
 from timmodel.config import ModelConfig
 from timmodel.devices import pick_device
@@ -31,7 +31,7 @@ from timmodel.training.launch import Trained, chosen_config, launch
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import data_fingerprint
-from timmodel.training.validation import GRID_ROWS
+from timmodel.training.validation import GRID_ROWS, watched_split
 
 TRAINING_TOKENS = 112
 """Over 99% of COCO's narratives fit."""
@@ -55,6 +55,7 @@ def train_narrator(
     device, data = pick_device(config.runtime.device), open_shards(shards, "narratives")
     split, run = data.split("train"), Run(out or Path("runs", f"narrator-{config.preset}"))
     split.check()
+    watched, scored = watched_split(data)
     learnt = Data(
         fingerprint=data_fingerprint(split),
         label_space=data.label_space,
@@ -88,7 +89,8 @@ def train_narrator(
         loader=Loader(narrated, PrepareNarrative(tokenizer, bank), options.seed, config.runtime),
         validate=lambda step: _validate(
             Narrator.around(network, tokenizer, bank),
-            data,
+            watched,
+            scored,
             config.runtime.validation_samples,
             run,
             step,
@@ -151,10 +153,9 @@ class PrepareNarrative:
 
 
 def _validate(
-    narrator: Narrator, data: ShardSet, count: int, run: Run, step: int
+    narrator: Narrator, split: Split, scored: bool, count: int, run: Run, step: int
 ) -> dict[str, float]:
-    """Tag accuracy on `val`, and a grid of scenes. Without `val`, only a grid from `train`."""
-    split = data.split("val" if "val" in data.splits else "train")
+    """Tag accuracy on `val`, and a grid of scenes."""
     told: list[Narrative] = [item for n in split.spaced(count) if (item := split[n]).words]
     if not told:
         return {}
@@ -165,4 +166,4 @@ def _validate(
     run.save_grid(step, captioned_grid(rows, across=4))
     tags = np.concatenate([reading.tags for reading in narrator.read([n.words for n in told])])
     accuracy = np.mean(tags == np.concatenate([item.tags for item in told]))
-    return {"tag_accuracy": float(accuracy)} if "val" in data.splits else {}
+    return {"tag_accuracy": float(accuracy)} if scored else {}

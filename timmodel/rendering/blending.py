@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 
 from shards.errors import InputError
-from shards.images import resize, size_of
+from shards.images import alike_in_shape, resize, size_of
 from shards.masks import bounding_box
 
-ASPECT_TOLERANCE = 0.02
 MARGIN = 0.006
 """How far an outline in a map may be from the object's own, in widths of the photo."""
 SHADOW = 0.1
@@ -19,8 +18,8 @@ MIN_KNOWN = 0.02
 
 
 def check_photo(photo: np.ndarray, labels: np.ndarray, origin: object = "the photo") -> None:
-    (width, height), (map_width, map_height) = size_of(photo), size_of(labels)
-    if abs(width * map_height / (height * map_width) - 1) > ASPECT_TOLERANCE:
+    if not alike_in_shape(photo, labels):
+        (width, height), (map_width, map_height) = size_of(photo), size_of(labels)
         raise InputError(
             f"{origin} is {width}x{height}, which is not the shape of the {map_width}x{map_height} "
             "map. Give the photo that the map describes, cropped alike."

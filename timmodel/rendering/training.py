@@ -25,7 +25,7 @@ from timmodel.training.launch import Trained, chosen_config, launch
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import data_fingerprint, working_size
-from timmodel.training.validation import grid_rows
+from timmodel.training.validation import grid_rows, watched_split
 
 
 def train_renderer(
@@ -71,11 +71,11 @@ def prepare_pair(size: tuple[int, int], record: Record) -> Arrays:
 
 
 class Validation:
-    """The mean error of a pixel on `val`, and a grid. Without `val`, only a grid from `train`."""
+    """The mean error of a pixel on `val`, and a grid."""
 
     def __init__(self, renderer: Renderer, data: ShardSet, count: int, run: Run) -> None:
-        self._renderer, self._run, self._scored = renderer, run, "val" in data.splits
-        split = data.split("val" if self._scored else "train")
+        self._renderer, self._run = renderer, run
+        split, self._scored = watched_split(data)
         self._pairs = [prepare_pair(renderer.size, split.record(n)) for n in split.spaced(count)]
 
     def __call__(self, step: int) -> dict[str, float]:

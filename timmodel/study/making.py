@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from shards.errors import InputError
-from shards.files import sole_writer, visible_files, write_atomically
+from shards.files import check_empty, sole_writer, write_atomically
 from shards.images import as_rgb, encode_png, open_image, resize
 from shards.labels import LabelSpace
 from shards.locate import Shards, open_shards
@@ -146,10 +146,5 @@ def _output(path: Path, space: LabelSpace | None, size: tuple[int, int]) -> np.n
 
 def _check_unused(out: Path, key: Key) -> None:
     """A key that was replaced could no longer read the answers that raters have given."""
-    if (out / KEY).exists() and Key.read(out / KEY) == key:
-        return
-    if others := visible_files(out):
-        raise InputError(
-            f"{out} holds another study or other files, such as {others[0].name}. "
-            "Choose a new or empty folder for --out."
-        )
+    if not (out / KEY).exists() or Key.read(out / KEY) != key:
+        check_empty(out, "another study or other files")

@@ -7,6 +7,7 @@ from typing import TypeVar
 from shards.images import picture, resize
 from shards.locate import ShardSet
 from shards.pictures import captioned_grid
+from shards.reader import Split
 from shards.sample import Sample
 from timmodel.editor import Editor
 from timmodel.metrics.pixels import change_iou, edit_accuracy
@@ -22,15 +23,21 @@ def grid_rows(items: list[T]) -> list[T]:
     return items[:: max(1, len(items) // GRID_ROWS)][:GRID_ROWS]
 
 
+def watched_split(data: ShardSet) -> tuple[Split, bool]:
+    """The split that validation reads, and whether to score it: `train` gives only a grid."""
+    if "val" not in data.splits:
+        return data.split("train"), False
+    (split := data.split("val")).check()
+    return split, True
+
+
 class Validation:
-    """At the working size, on evenly spaced samples. Without `val`, only a grid from `train`."""
+    """At the working size, on evenly spaced samples."""
 
     def __init__(self, editor: Editor, data: ShardSet, run: Run) -> None:
-        self._editor, self._run, self._scored = editor, run, "val" in data.splits
-        split = data.split("val" if self._scored else "train")
+        self._editor, self._run = editor, run
+        split, self._scored = watched_split(data)
         count = editor.config.runtime.validation_samples if self._scored else GRID_ROWS
-        if self._scored:
-            split.check()
         self._samples = [self._scaled(split[position]) for position in split.spaced(count)]
 
     def __call__(self, step: int) -> dict[str, float]:

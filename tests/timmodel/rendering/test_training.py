@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import numpy as np
@@ -95,3 +96,11 @@ def test_each_trainer_refuses_the_other_ones_shards(street_photos, street_edits,
         timmodel.train_renderer(street_edits, tmp_path)
     with pytest.raises(InputError, match="for `timmodel train-renderer`"):
         timmodel.train(street_photos, tmp_path)
+
+
+def test_a_damaged_val_shard_stops_the_run_before_it_starts(street_photos, tmp_path):
+    shard = min(shutil.copytree(street_photos, tmp_path / "photos").glob("val/*.tar"))
+    shard.write_bytes(shard.read_bytes()[:-1] + b"!")
+    with pytest.raises(InputError, match=shard.name):
+        timmodel.train_renderer(tmp_path / "photos", tmp_path / "run", steps=1)
+    assert not (tmp_path / "run").exists()
