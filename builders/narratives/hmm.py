@@ -49,7 +49,7 @@ class Corpus:
         self._words.extend(known.setdefault(word, len(known)) for word in words)
         self._ends.append(len(self._words))
         self._shown += np.bincount(labels, minlength=STATES).astype(bool).tobytes()
-        path = np.append(START, noisy[noisy < STATES])
+        path = np.insert(noisy[noisy < STATES], 0, START)
         np.add.at(self._moves, (path[:-1], path[1:]), 1)
 
     def fit(self, recipe: Recipe) -> Hmm:

@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from statistics import fmean
 
 import pytest
 import torch
@@ -15,6 +16,16 @@ from timmodel.scoring.grids import VARIANTS
 
 def journal(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def stage_means(run, name):
+    """Over all of a stage's steps, since the clock decides which of them share a line."""
+    values, reached = {}, 0
+    for line in journal(run):
+        if name in line:
+            values.setdefault(line["stage"], []).extend([line[name]] * (line["step"] - reached))
+            reached = line["step"]
+    return {stage: fmean(found) for stage, found in values.items()}
 
 
 def test_tiny_learns_and_leaves_a_whole_run_folder(run, street_edits):
@@ -31,9 +42,7 @@ def test_tiny_learns_and_leaves_a_whole_run_folder(run, street_edits):
 def test_every_variant_of_the_paper_trains_and_edits(variant, shapes, quick, tmp_path):
     settings = quick | VARIANTS[variant] | {"train.rate": 2e-3, "train.size": "32x32"}
     timmodel.train(shapes, tmp_path, preset="paper", steps=16, settings=settings)
-    losses = {
-        line["stage"]: line["loss/image"] for line in journal(tmp_path) if "loss/image" in line
-    }
+    losses = stage_means(tmp_path, "loss/image")
     assert list(losses) == ["autoencoder", "editing"]
     assert losses["editing"] < losses["autoencoder"]
     sample = timdata.open_shards(shapes).split("test")[0]
@@ -56,10 +65,11 @@ def test_paper_freezes_its_encoder_and_tunes_bert(street_edits, quick, tmp_path)
 
 
 def test_fast_learns_to_paint_rgb(shapes, quick, tmp_path):
-    settings = quick | {"train.rate": 6e-3, "train.batch": 8, "runtime.validations": 4}
-    timmodel.train(shapes, tmp_path, preset="fast", steps=40, settings=settings)
-    first, *_, last = (line for line in journal(tmp_path) if "loss/content" in line)
-    assert all(last[name] < first[name] for name in ("loss/content", "loss/outline"))
+    settings = quick | {"train.rate": 6e-3, "train.batch": 8}
+    timmodel.train(shapes, tmp_path, preset="fast", steps=120, settings=settings)
+    scores = timmodel.evaluate(tmp_path, shapes, "train")
+    assert scores["model"]["change_iou"] > 0.4
+    assert scores["model"]["edit_accuracy"] > 2 * scores["copy"]["edit_accuracy"]
 
 
 def test_the_compiled_step_gives_the_eager_one_s_losses(street_edits, quick, program, tmp_path):

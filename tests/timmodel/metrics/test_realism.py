@@ -19,11 +19,10 @@ def features(count, width, seed):
 def by_scipy(a, b):
     a, b = a.astype(float), b.astype(float)
     first, second = np.cov(a, rowvar=False), np.cov(b, rowvar=False)
-    root = scipy.linalg.sqrtm(first @ second).real
-    return np.square(a.mean(0) - b.mean(0)).sum() + np.trace(first + second - 2 * root)
+    roots = np.sqrt(scipy.linalg.eigvals(first @ second)).real  # `sqrtm` may fail at a low rank
+    return np.square(a.mean(0) - b.mean(0)).sum() + np.trace(first + second) - 2 * roots.sum()
 
 
-@pytest.mark.filterwarnings("ignore:Matrix is")
 @pytest.mark.parametrize("counts", [(500, 400), (500, 50), (50, 50)])
 def test_frechet_distance_agrees_with_scipy(counts):
     a, b = features(counts[0], 96, 0), features(counts[1], 96, 1)
