@@ -35,7 +35,9 @@ class Rig:
         self.stage = stage = edit_stages(
             network, config, config.train.mirror, opened.shift_fraction
         )[-1]
-        prepare = PrepareTriple(self.data, tokenizer, config.train.mirror)
+        prepare = PrepareTriple(
+            self.data, tokenizer, config.train.mirror, opened.shift_fraction > 0
+        )
         self.loader = Loader(split, prepare, 0, config.runtime)
         self.step = Step(stage.objective, stage.batch, config.train, config.runtime)
         self.batch = next(self.loader.batches(stage.batch))

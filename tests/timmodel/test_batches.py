@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import timdata
 from shards.order import batch_order
 from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.training.alignment import aligned
+from timmodel.training.alignment import aligned, own_patches
 from timmodel.training.augment import ask_in_vain, mirror
 from timmodel.training.checkpoint import Position
 from timmodel.training.loader import Loader
@@ -126,6 +126,14 @@ def test_stages_share_exactly_the_steps_asked_for(steps, first):
         while position.progress < 1:
             pace.advance(0)
     assert position.total_steps == steps
+
+
+def test_only_the_patches_that_touch_the_object_are_learnt():
+    own, stray = np.zeros((2, 40, 100), np.uint8)
+    own[10:30, 40:70], stray[:35, 80:] = 255, 255
+    none, box = (0, 0, 0, 0), (60, 5, 75, 20)
+    assert np.array_equal(own_patches(own | stray, [none, box]), own)
+    assert np.array_equal(own_patches(own | stray, [none, none]), own | stray)
 
 
 def solids(*spans, floor=150):

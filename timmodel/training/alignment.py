@@ -3,15 +3,29 @@
 In data such as CSS the light changes and untouched objects shift.
 """
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.masks import RGB_CHANGE
+from shards.masks import RGB_CHANGE, Box
 from timmodel.nets.layers import coordinates
 
 MAX_GAIN = 1.25
 """A greater change of exposure is taken for the edit itself."""
+
+
+def own_patches(mask: np.ndarray, boxes: list[Box]) -> np.ndarray:
+    """The parts of a mask that touch the edited object's boxes, or all of it if none does.
+
+    The others are things that turned. A long run would learn them by heart, and smudge their like.
+    """
+    count, patches = cv2.connectedComponents(mask)
+    kept = np.zeros(count, np.uint8)
+    for x0, y0, x1, y1 in np.maximum(boxes, 0):
+        kept[patches[y0:y1, x0:x1]] = 1
+    return mask * kept.take(np.asarray(patches)) if kept[1:].any() else mask
 
 
 def aligned(

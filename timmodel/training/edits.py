@@ -58,14 +58,13 @@ def train(
     mirror = config.train.mirror and data.mirrorable
     torch.manual_seed(config.train.seed)
     network = EditNetwork(config.model, split.space, bert).to(device)
+    prepare = PrepareTriple(info.data, tokenizer, mirror, unaligned=data.shift_fraction > 0)
     width, height = info.data.size
     job = Job(
         title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
         model=network,
         stages=edit_stages(network, config, mirror, data.shift_fraction),
-        loader=Loader(
-            split, PrepareTriple(info.data, tokenizer, mirror), config.train.seed, config.runtime
-        ),
+        loader=Loader(split, prepare, config.train.seed, config.runtime),
         validate=Validation(Editor.around(network, tokenizer, info), data, run),
     )
     return launch(

@@ -20,6 +20,7 @@ from timmodel.config import TrainConfig
 from timmodel.nets.layers import STRIDE
 from timmodel.runs import Data
 from timmodel.tokens import padded, tokenise
+from timmodel.training.alignment import own_patches
 from timmodel.training.loader import Arrays
 
 MAX_PIECES = 4
@@ -98,6 +99,7 @@ class PrepareTriple:
     data: Data
     tokenizer: Tokenizer
     mirror: bool
+    unaligned: bool = False
 
     def __call__(self, record: Record) -> Arrays:
         """`tokens` is (2, L): the instruction, and that of the mirrored sample.
@@ -110,14 +112,14 @@ class PrepareTriple:
         plain = tokenise(self.tokenizer, text, record)
         mirrored = self.tokenizer.encode(swap_sides(text)) if self.mirror else plain
         cues, count = meta.cues(record), self.data.pieces
-        pieces = _pieces(record, meta, cues)
+        pieces, boxes = _pieces(record, meta, cues), [meta.source_box, meta.target_box]
         kinds = [_kind(piece.object) for piece in pieces] + [0] * count
         named = space.classes.index(meta.object) if space and meta.object in space.classes else -1
         row = {
             "source": resize(source, size),
             "target": resize(target, size),
             "tokens": padded([plain, mirrored], self.data.tokens),
-            "boxes": _centred([meta.source_box, meta.target_box], source, 2),
+            "boxes": _centred(boxes, source, 2),
             "pieces": _centred([piece.box for piece in pieces], source, count),
             "piece_kinds": np.array(kinds[:count]),
             "kind": np.array(_kind(meta.object)),
@@ -127,5 +129,6 @@ class PrepareTriple:
         }
         if not space:  # the mask of label maps is their difference, which the device takes itself
             mask = record.stored_mask()
-            row["mask"] = resize(difference_mask(source, target) if mask is None else mask, size)
+            mask = difference_mask(source, target) if mask is None else mask
+            row["mask"] = resize(own_patches(mask, boxes) if self.unaligned else mask, size)
         return row
