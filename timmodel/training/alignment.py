@@ -21,11 +21,11 @@ def own_patches(mask: np.ndarray, boxes: list[Box]) -> np.ndarray:
 
     The others are things that turned. A long run would learn them by heart, and smudge their like.
     """
-    count, patches = cv2.connectedComponents(mask)
-    kept = np.zeros(count, np.uint8)
+    count, numbered = cv2.connectedComponents(mask)
+    patches, kept = np.asarray(numbered, np.int32), np.zeros(count, np.uint8)
     for x0, y0, x1, y1 in np.maximum(boxes, 0):
         kept[patches[y0:y1, x0:x1]] = 1
-    return mask * kept.take(np.asarray(patches)) if kept[1:].any() else mask
+    return mask * kept.take(patches) if kept[1:].any() else mask
 
 
 def aligned(
