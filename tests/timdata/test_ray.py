@@ -23,8 +23,11 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def private():
-    """Ray's sockets need a short path, so its folder is not under pytest's."""
+def private(object_store):
+    """Ray's sockets need a short path, so its folder is not under pytest's.
+
+    The store starts first: `kept_private` restores the environment, and would drop its settings.
+    """
     from timdata.on_ray import kept_private
 
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
@@ -38,7 +41,7 @@ def private():
 
 
 @pytest.fixture(scope="module")
-def cluster(private, object_store):
+def cluster(private):
     command, pipe = [sys.executable, "-m", "tests.cluster"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as nodes:
         nodes.address = nodes.stdout.readline().strip()
