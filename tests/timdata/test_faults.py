@@ -9,7 +9,6 @@ import pytest
 
 from builders.base import Rejection
 from tests.processes import Process
-from tests.servers import wait_for
 from tests.toy import Toy, contents
 from timdata import InputError, run_build
 
@@ -18,25 +17,23 @@ SHAPES = "timdata", "build", "shapes", "--size", "32x32", "--samples", 300, "--w
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    """A build's files, and the seconds from its start to its manifest."""
+    """A build's files, and the seconds that its work takes."""
     out = tmp_path_factory.mktemp("unbroken")
-    build = Process(*SHAPES, "--out", out)
-    wait_for((out / ".build").exists)
+    build = Process(*SHAPES, "--out", out, pause_at="started.json").paused()
     started = time.monotonic()
-    wait_for((out / "manifest.json").exists)
-    seconds = time.monotonic() - started
-    build.ends()
-    return contents(out), seconds
+    build.resume().ends()
+    return contents(out), time.monotonic() - started
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_kills_at_random_moments_change_no_byte(unbroken, tmp_path, stop):
     (expected, seconds), moments = unbroken, random.Random(stop)
-    for attempt in range(4):
-        build = Process(*SHAPES, "--out", tmp_path)
-        wait_for((tmp_path / ".lock").exists)
+    build = Process(*SHAPES, "--out", tmp_path, pause_at="train-000001.tar").paused()
+    build.signal(stop).resume().ends(-stop)
+    for _ in range(3):
+        build = Process(*SHAPES, "--out", tmp_path, pause_at="started.json").paused().resume()
         time.sleep(moments.uniform(0, seconds / 2))
-        build.signal(stop).ends(-stop, *([0, 1] if attempt else []))
+        build.signal(stop).ends(-stop, 0)
     Process(*SHAPES, "--out", tmp_path).ends()
     assert contents(tmp_path) == expected
 
@@ -77,11 +74,9 @@ def test_a_full_disk_names_the_shard_and_the_build_resumes(unbroken, tmp_path):
 
 
 def test_a_second_command_is_refused_and_does_no_harm(unbroken, tmp_path):
-    first = Process(*SHAPES, "--out", tmp_path)
-    wait_for((tmp_path / ".build").exists)
-    first.signal(signal.SIGSTOP)
+    first = Process(*SHAPES, "--out", tmp_path, pause_at="started.json").paused()
     second = Process(*SHAPES, "--out", tmp_path, "--seed", 1, "--overwrite").ends(1)
-    first.signal(signal.SIGCONT).ends()
+    first.resume().ends()
     assert "another command is writing" in second.stderr
     assert contents(tmp_path) == unbroken[0]
 

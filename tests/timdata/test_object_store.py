@@ -5,7 +5,7 @@ import pytest
 
 from builders.base import Rejection
 from tests.processes import Process
-from tests.servers import KEY, SECRET, wait_for
+from tests.servers import KEY, SECRET
 from tests.toy import Toy, contents
 from timdata import InputError, build_shapes, open_shards, run_build, verify
 from timdata.lease import Holder
@@ -50,9 +50,8 @@ def test_resuming_mending_and_overwriting(toy_build, object_store, bucket, store
 
 def test_a_second_writer_is_refused_until_the_first_is_killed(bucket, stored, tmp_path):
     words = "timdata", "build", "shapes", "--size=32x32", "--samples=150", "--workers=1", "--out"
-    first = Process(*words, f"{bucket}/build")
-    wait_for(lambda: "train/train-000000.tar" in stored())
-    first.signal(signal.SIGSTOP)
+    first = Process(*words, f"{bucket}/build", pause_at="train-000001.tar").paused()
+    assert "train/train-000000.tar" in stored()
     assert "another command is writing" in Process(*words, f"{bucket}/build").ends(1).stderr
     first.signal(signal.SIGKILL).ends(-signal.SIGKILL)
     assert f"in {bucket}/build" in Process(*words, f"{bucket}/build").ends().stdout

@@ -12,7 +12,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from shards.errors import InputError
 from tests.processes import Process
-from tests.servers import wait_for
 from timmodel.runs import load_tensors, save_tensors
 
 EVERY_STEP = {"runtime_checkpoint_minutes": 0}
@@ -22,24 +21,13 @@ def weights(run):
     return (run / "model.safetensors").read_bytes()
 
 
-def changed(path):
-    """A condition that holds once `path` has been written anew."""
-
-    def date():
-        return path.exists() and path.stat().st_mtime_ns
-
-    before = date()
-    return lambda: date() != before
-
-
 @pytest.mark.parametrize("preset", ["tiny", "paper"])
 def test_kills_at_random_moments_change_no_weight(training, tmp_path, preset):
     Process(*training(tmp_path / "unbroken", preset=preset)).ends()
     run, moments = tmp_path / "killed", random.Random(preset)
     for name in ("config.json", "state.safetensors", "model.safetensors", "state.safetensors"):
-        written = changed(run / name)
-        process = Process(*training(run, preset=preset, **EVERY_STEP))
-        wait_for(lambda: written() or not process.running)  # noqa: B023
+        process = Process(*training(run, preset=preset, **EVERY_STEP), pause_at=name)
+        process.paused().resume()
         time.sleep(moments.uniform(0, 0.08))
         process.signal(signal.SIGKILL).ends(-signal.SIGKILL, 0)
     Process(*training(run, preset=preset)).ends()
@@ -54,9 +42,9 @@ def test_kills_at_random_moments_change_no_weight(training, tmp_path, preset):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
 def test_a_signal_saves_the_step_and_exits(training, unbroken, tmp_path, stop, status):
-    process = Process(*training(tmp_path, runtime_workers=2, runtime_validations=12))
-    wait_for((tmp_path / "samples").exists)
-    assert "Saved step" in process.signal(stop).ends(status).stderr
+    words = training(tmp_path, runtime_workers=2, runtime_validations=12)
+    process = Process(*words, pause_at="samples/*.png").paused()
+    assert "Saved step" in process.signal(stop).resume().ends(status).stderr
     assert "Resuming" in Process(*training(tmp_path)).ends().stderr
     assert weights(tmp_path) == weights(unbroken)
 
@@ -72,9 +60,8 @@ def test_a_kill_between_state_and_weights_is_mended(training, unbroken, tmp_path
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(training, unbroken, tmp_path):
-    process = Process(*training(tmp_path, runtime_validations=12))
-    wait_for((tmp_path / "samples").exists)
-    process.signal(signal.SIGTERM).ends(143)
+    process = Process(*training(tmp_path, runtime_validations=12), pause_at="samples/*.png")
+    process.paused().signal(signal.SIGTERM).resume().ends(143)
     state = (tmp_path / "state.safetensors").read_bytes()
     starved = Process(*training(tmp_path, **EVERY_STEP), file_size=len(state) // 2).ends(1)
     assert f"{tmp_path}/state.safetensors" in starved.stderr
@@ -106,10 +93,8 @@ def test_a_flipped_byte_in_a_shard_stops_the_run_before_it_starts(training, stre
 
 
 def test_a_second_command_is_refused_and_does_no_harm(training, unbroken, tmp_path):
-    first = Process(*training(tmp_path))
-    wait_for((tmp_path / "config.json").exists)
-    first.signal(signal.SIGSTOP)
+    first = Process(*training(tmp_path), pause_at="state.safetensors").paused()
     second = Process(*training(tmp_path, "--overwrite", train_seed=1)).ends(1)
-    first.signal(signal.SIGCONT).ends()
+    first.resume().ends()
     assert "another command is writing" in second.stderr
     assert weights(tmp_path) == weights(unbroken)

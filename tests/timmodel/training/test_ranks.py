@@ -10,18 +10,20 @@ import torch
 
 import timdata
 from tests.processes import Process
-from tests.servers import free_port, wait_for
+from tests.servers import free_port
 from tests.toy import contents
 from timmodel.runs import load_tensors
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1), "CUDA_VISIBLE_DEVICES": ""}
 
 
-def ranks(*commands):
+def ranks(*commands, **options):
     """One process for each command, started as torchrun starts them."""
     env = LOOPBACK | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     env["WORLD_SIZE"] = str(len(commands))
-    return [Process(*words, env=env | {"RANK": str(n)}) for n, words in enumerate(commands)]
+    return [
+        Process(*words, env=env | {"RANK": str(n)}, **options) for n, words in enumerate(commands)
+    ]
 
 
 def all_end(processes, status=0):
@@ -59,11 +61,11 @@ def words(request, training, streets, tmp_path):
     return "timmodel", "train-renderer", *options, *(f"--set={change}" for change in sets)
 
 
-def test_sigterm_to_one_rank_stops_both_and_one_goes_on(words, tmp_path):
-    both = ranks(words, words)
-    wait_for(lambda: (tmp_path / "run" / "state.safetensors").exists() or not both[0].running)
-    both[1].signal(signal.SIGTERM)
-    leader, other = all_end(both, 143)
+def test_sigterm_to_one_rank_stops_both_and_one_goes_on(words):
+    leader, other = ranks(words, words, pause_at="state.safetensors")
+    leader.paused()
+    other.signal(signal.SIGTERM)
+    all_end([leader.resume(), other], 143)
     assert ("Saved step" in leader.stderr, "Saved step" in other.stderr) == (True, False)
     resumed = Process(*words).ends()
     assert ("Resuming" in resumed.stderr, "16 steps in" in resumed.stdout) == (True, True)
