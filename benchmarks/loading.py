@@ -8,8 +8,7 @@ from shards.locate import open_shards
 from shards.parallel import core_count
 from timmodel.presets import preset_config
 from timmodel.pretrained import fetch_bert
-from timmodel.training.loader import Loader
-from timmodel.training.triples import PrepareTriple, survey
+from timmodel.training.edits import set_up
 
 BATCH = 64
 
@@ -19,11 +18,10 @@ def measure_loader(shards: str, settings: dict[str, Any]) -> dict[str, Any]:
     import webdataset
     from torch.utils.data import DataLoader
 
-    split, workers = open_shards(shards).split("train"), core_count()
+    data, workers = open_shards(shards), core_count()
     config = preset_config("fast", {"runtime.workers": workers} | settings)
-    tokenizer = fetch_bert(config.model, weights=False)[1]
-    prepare = PrepareTriple(survey(split, config.train, tokenizer), tokenizer, mirror=True)
-    ours = Loader(split, prepare, 0, config.runtime).batches(BATCH)
+    loader = set_up(data, config, *fetch_bert(config.model, weights=False)).loader
+    split, ours = loader.split, loader.batches(BATCH)
     stock = (
         webdataset.WebDataset([file.location for file in split.files], shardshuffle=False)
         .decode("rgb8")

@@ -11,13 +11,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from shards.locate import open_shards
 from timmodel.config import Config
 from timmodel.devices import pick_device
-from timmodel.nets.network import EditNetwork
 from timmodel.presets import preset_config
 from timmodel.pretrained import fetch_bert
-from timmodel.training.edits import edit_stages
-from timmodel.training.loader import Arrays, Loader
+from timmodel.training.edits import set_up
+from timmodel.training.loader import Arrays
 from timmodel.training.step import Step
-from timmodel.training.triples import PrepareTriple, survey
 
 PLAIN = {"runtime.precision": "float32", "runtime.compile": False, "runtime.cuda_graph": False}
 WARM_UP_STEPS = 5
@@ -27,20 +25,10 @@ class Rig:
     """The last stage of a preset, ready to be stepped."""
 
     def __init__(self, shards: str, config: Config) -> None:
-        opened = open_shards(shards)
-        split = opened.split("train")
-        bert, tokenizer = fetch_bert(config.model)
-        self.data = survey(split, config.train, tokenizer)
-        network = EditNetwork(config.model, split.space, bert)
-        self.stage = stage = edit_stages(
-            network, config, config.train.mirror, opened.shift_fraction
-        )[-1]
-        prepare = PrepareTriple(
-            self.data, tokenizer, config.train.mirror, opened.shift_fraction > 0
-        )
-        self.loader = Loader(split, prepare, 0, config.runtime)
-        self.step = Step(stage.objective, stage.batch, config.train, config.runtime)
-        self.batch = next(self.loader.batches(stage.batch))
+        setup = set_up(open_shards(shards), config, *fetch_bert(config.model))
+        self.data, self.loader, self.stage = setup.info.data, setup.loader, setup.stages[-1]
+        self.step = Step(self.stage.objective, self.stage.batch, config.train, config.runtime)
+        self.batch = next(self.loader.batches(self.stage.batch))
 
     def milliseconds(self, batches: Iterator[Arrays], seconds: float) -> float:
         for number in range(WARM_UP_STEPS):

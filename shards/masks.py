@@ -49,6 +49,10 @@ def difference_mask(
     return _cleaned(changed(source, target).view(np.uint8) * np.uint8(255))
 
 
+def shift_pixels(shift_fraction: float, width: int) -> int:
+    return max(1, round(shift_fraction * width))
+
+
 def bounding_box(mask: np.ndarray) -> Box:
     """`x0 y0 x1 y1` of a bool or uint8 mask, end exclusive; zeros if it is empty."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
@@ -76,7 +80,7 @@ def _cleaned(mask: np.ndarray) -> np.ndarray:
 
 def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> np.ndarray:
     """Find colours that have no match nearby in the other image, and grow them to whole things."""
-    reach = max(1, round(tolerance.shift_fraction * source.shape[1]))
+    reach = shift_pixels(tolerance.shift_fraction, source.shape[1])
     limits = np.array([tolerance.brightness_levels, *[tolerance.colour_levels] * 2], float)
     a, b = (cv2.cvtColor(x, cv2.COLOR_RGB2YCrCb) for x in (source, _relit(target, source)))
 
@@ -89,10 +93,14 @@ def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> n
 
     seeds = unmatched(a, b) | unmatched(b, a)
     solid_seeds = cv2.morphologyEx(seeds, cv2.MORPH_OPEN, _square(1))
-    mask, differs = solid_seeds if solid_seeds.any() else seeds, beyond(cv2.absdiff(a, b))
+    mask, difference = solid_seeds if solid_seeds.any() else seeds, cv2.absdiff(a, b)
     # Colour leads far round a thing, where brightness would stray into its neighbours' shadows.
-    tinted = beyond(cv2.multiply(cv2.absdiff(a, b), np.array([0.0, 1, 1, 0])))
-    for pixels, steps in (seeds, reach), (tinted, 2 * reach), (differs, (reach + 1) // 2):
+    tinted = beyond(cv2.multiply(difference, np.array([0.0, 1, 1, 0])))
+    for pixels, steps in (
+        (seeds, reach),
+        (tinted, 2 * reach),
+        (beyond(difference), (reach + 1) // 2),
+    ):
         for _ in range(steps):
             mask = mask | cv2.dilate(mask, _square(1)) & pixels
     # A thing that grew differs only in a ring, or part of one, round its old self.

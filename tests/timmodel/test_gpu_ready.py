@@ -10,26 +10,22 @@ import torch
 import timdata
 from timmodel.editor import choice_noise
 from timmodel.nets.interface import Hints
-from timmodel.nets.network import EditNetwork
 from timmodel.presets import preset_config
 from timmodel.pretrained import fetch_bert
-from timmodel.training.edits import edit_stages
-from timmodel.training.loader import Loader
+from timmodel.training.edits import set_up
 from timmodel.training.step import as_tensors
-from timmodel.training.triples import PrepareTriple, survey
 
 
 @pytest.fixture(params=[("fast", "street_edits"), ("fast", "shapes"), ("paper", "shapes")], ids=str)
 def rig(request, quick):
     preset, shards = request.param
     config = preset_config(preset, quick | {"model.looks": 8, "model.how_layers": 1})
-    split = timdata.open_shards(request.getfixturevalue(shards)).split("train")
-    bert, tokenizer = fetch_bert(config.model)
-    data = survey(split, config.train, tokenizer).updated({"pieces": 1 if split.space else 2})
-    batches = Loader(split, PrepareTriple(data, tokenizer, True), 0, config.runtime).batches(2)
-    batch = as_tensors(next(batches)) | {"progress": torch.tensor(0.5)}
-    stage = edit_stages(EditNetwork(config.model, split.space, bert), config, True, True)[-1]
-    return stage.objective, batch, torch.from_numpy(choice_noise(config.model, data))
+    data = timdata.open_shards(request.getfixturevalue(shards))
+    setup, pieces = set_up(data, config, *fetch_bert(config.model)), 1 if data.label_space else 2
+    batch = as_tensors(next(setup.loader.batches(2))) | {"progress": torch.tensor(0.5)}
+    batch |= {name: batch[name].repeat_interleave(pieces, 1) for name in ("pieces", "piece_kinds")}
+    noise = choice_noise(config.model, setup.info.data.updated({"pieces": pieces}))
+    return setup.stages[-1].objective, batch, torch.from_numpy(noise)
 
 
 def test_a_step_and_an_edit_stay_on_the_device(rig):

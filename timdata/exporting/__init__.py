@@ -59,7 +59,7 @@ def _about(data: ShardSet, format: Format) -> Exported:
         credit=manifest.credit if manifest else "Not stated",
         licence=manifest.licence if manifest else "Not stated",
         label_space=data.label_space,
-        aligned=manifest.recipe.get("aligned", True) if manifest else True,
+        aligned=not (manifest and manifest.shift_fraction),
         mirrorable=bool(manifest and manifest.mirrorable),
     )
 

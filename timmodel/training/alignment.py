@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.masks import RGB_CHANGE, Box
+from shards.masks import RGB_CHANGE, Box, shift_pixels
 from timmodel.nets.layers import coordinates
 
 MAX_GAIN = 1.25
@@ -45,7 +45,7 @@ def aligned(
     least, most = (after - before).aminmax(dim=-1)
     shadow = most - least < RGB_CHANGE
     edited = boxed | (mask > 0) & (shadow | ~boxed.any((1, 2), keepdim=True))
-    reach = max(1, round(shift_fraction * source.shape[2]))
+    reach = shift_pixels(shift_fraction, source.shape[2])
     unshifted = before.clamp(-_highest(-after, reach), _highest(after, reach))
     return torch.where(edited[..., None], after, unshifted)
 

@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from tokenizers import Tokenizer
+from torch import nn
 
 from shards.locate import Shards, open_shards
+from shards.reader import ShardSet
 from timmodel.config import Config
 from timmodel.devices import pick_device
 from timmodel.editor import Editor
@@ -21,6 +25,14 @@ from timmodel.training.loader import Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import PrepareTriple, survey
 from timmodel.training.validation import Validation
+
+
+@dataclass(frozen=True)
+class Setup:
+    info: EditRunInfo
+    network: EditNetwork
+    stages: list[Stage]
+    loader: Loader
 
 
 def train(
@@ -54,17 +66,14 @@ def train(
         not overwrite and run.state.exists() and run.info(EditRunInfo).config.model == config.model
     )
     bert, tokenizer = described_bert(run.text) if held else fetch_bert(config.model)
-    info = EditRunInfo(config=config, data=survey(split, config.train, tokenizer))
-    mirror = config.train.mirror and data.mirrorable
-    torch.manual_seed(config.train.seed)
-    network = EditNetwork(config.model, split.space, bert).to(device)
-    prepare = PrepareTriple(info.data, tokenizer, mirror, unaligned=data.shift_fraction > 0)
+    setup = set_up(data, config, bert, tokenizer)
+    info, network = setup.info, setup.network.to(device)
     width, height = info.data.size
     job = Job(
         title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
         model=network,
-        stages=edit_stages(network, config, mirror, data.shift_fraction),
-        loader=Loader(split, prepare, config.train.seed, config.runtime),
+        stages=setup.stages,
+        loader=setup.loader,
         validate=Validation(Editor.around(network, tokenizer, info), data, run),
     )
     return launch(
@@ -79,7 +88,18 @@ def train(
     )
 
 
-def edit_stages(
+def set_up(data: ShardSet, config: Config, bert: nn.Module, tokenizer: Tokenizer) -> Setup:
+    """A new network, with the stages and the loader that suit this data."""
+    split, mirror = data.split("train"), config.train.mirror and data.mirrorable
+    info = EditRunInfo(config=config, data=survey(split, config.train, tokenizer))
+    torch.manual_seed(config.train.seed)
+    network = EditNetwork(config.model, split.space, bert)
+    stages = _stages(network, config, mirror, data.shift_fraction)
+    prepare = PrepareTriple(info.data, tokenizer, mirror, unaligned=data.shift_fraction > 0)
+    return Setup(info, network, stages, Loader(split, prepare, config.train.seed, config.runtime))
+
+
+def _stages(
     network: EditNetwork, config: Config, mirror: bool, shift_fraction: float
 ) -> list[Stage]:
     options = config.train
