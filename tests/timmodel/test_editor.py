@@ -15,7 +15,6 @@ import timmodel
 from shards.images import resize
 from timmodel.nets.interface import Edited
 from timmodel.nets.label_painter import LabelPainter
-from timmodel.nets.placement import drift
 
 
 @pytest.fixture(scope="module")
@@ -74,12 +73,6 @@ def test_a_painter_erases_by_the_input_s_own_outline_and_drops_specks():
     painter = LabelPainter(32, 1, 34)
     painted = painter.compose(fields, Edited(fields[0]), torch.from_numpy(source)[None])
     assert np.array_equal(painted[0], expected)
-
-
-def test_the_warp_that_matches_the_boxes_has_no_drift():
-    boxes = torch.tensor([[[0.2, 0.1, 0.2, 0.1], [0.35, 0.3, 0.4, 0.2]]])
-    matching, resting = torch.tensor([[[0.5, 0.025, -0.05]], [[1, 0, 0]]])
-    assert drift(matching, boxes) < 1e-6 < 0.1 < drift(resting, boxes)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from timmodel.nets.layers import coordinates
+from timmodel.nets.layers import coordinates, waves
 
 FIELDS = 8
 """What a head gives for each cell. Five are read; tensor cores want a multiple of 8."""
@@ -48,11 +48,23 @@ class Found(NamedTuple):
 
 def settled(logits: Tensor, boxes: Tensor) -> Tensor:
     """Of (..., K, 4) boxes, the mean of those round the likeliest, by mean shift."""
-    box = boxes.take_along_dim(logits.argmax(-1)[..., None, None], -2)
+    box = boxes.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
     for _ in range(SHIFTS):
-        distance = ((boxes[..., :2] - box[..., :2]) / (REACH * box[..., 2:])).square().sum(-1)
-        box = ((logits - distance / 2).softmax(-1)[..., None] * boxes).sum(-2, keepdim=True)
-    return box[..., 0, :]
+        box = (near(logits, boxes, box).softmax(-1)[..., None] * boxes).sum(-2)
+    return box
+
+
+def near(logits: Tensor, boxes: Tensor, box: Tensor) -> Tensor:
+    """The logits of (..., K, 4) boxes, lowered by their distance from a (..., 4) box."""
+    offsets = (boxes[..., :2] - box[..., None, :2]) / (REACH * box[..., None, 2:])
+    return logits - offsets.square().sum(-1) / 2
+
+
+def marks(boxes: Tensor, like: Tensor) -> Tensor:
+    """(..., h, w, WAVES): the place of each cell of `like` about a box, fading with distance."""
+    box = boxes[..., None, None, :]
+    offsets = (coordinates(like) - box[..., :2]) / box[..., 2:].clamp(min=0.05) / 2
+    return waves(offsets) * (-2 * offsets.square().sum(-1, keepdim=True)).exp()
 
 
 def _cell(like: Tensor) -> Tensor:

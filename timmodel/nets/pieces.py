@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timmodel.nets.context import Seen
-from timmodel.nets.finding import FIELDS, Found, settled
+from timmodel.nets.finding import FIELDS, Found, marks, settled
 from timmodel.nets.layers import WAVES, coordinates, layer_norm, mlp, waves
 from timmodel.nets.looks import Looks
 
@@ -108,10 +108,7 @@ class Chooser(nn.Module):
 
     def _traces(self, codes: Tensor, boxes: Tensor, seen: Seen) -> tuple[Tensor, Tensor]:
         """What later pieces know of these: a summary, and each cell's place about their boxes."""
-        box = boxes[:, :, None, None]
-        offsets = (coordinates(seen.view) - box[..., :2]) / box[..., 2:].clamp(min=0.05) / 2
-        near = (-2 * offsets.square().sum(-1, keepdim=True)).exp()
-        return self.remember(torch.cat([codes, waves(boxes)], -1)), waves(offsets) * near
+        return self.remember(torch.cat([codes, waves(boxes)], -1)), marks(boxes, seen.view)
 
     def _what(self, before: Tensor, seen: Seen, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         state = layer_norm(self.what(before, seen))

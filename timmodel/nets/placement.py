@@ -1,8 +1,8 @@
 """The geometry of an edit, settled before anything is painted.
 
-A moved label keeps its outline if it is copied through a warp. What must be drawn anew (an added
-object, and any changed one in an RGB picture) is sketched by stamping its pieces.
-Both are learnt from the boxes in a sample's JSON, and idle without them.
+The named object is pointed out. A moved label keeps its outline if it is copied through a warp.
+What must be drawn anew (an added object, and any changed one in an RGB picture) is sketched by
+stamping its pieces. All three are learnt from a sample's boxes, and idle without them.
 """
 
 from typing import NamedTuple
@@ -13,13 +13,13 @@ from torch import Tensor, nn
 
 from timmodel.config import ModelConfig
 from timmodel.nets.context import Seen
-from timmodel.nets.finding import FIELDS, Found
 from timmodel.nets.layers import STRIDE, coordinates, painter_block, pixel_unshuffle
 from timmodel.nets.looks import CHANNELS
+from timmodel.nets.naming import Named, Namer
 from timmodel.nets.pieces import Chooser, Pieces
+from timmodel.nets.warp import Warper, drift
 
-WARP_WEIGHT = 10
-USUAL_LOG_SIZE = -2.0
+NAMING_WEIGHT, WARP_WEIGHT = 3, 30
 
 
 class Geometry(NamedTuple):
@@ -34,7 +34,7 @@ class Geometry(NamedTuple):
 
 class Placement(NamedTuple):
     warp: Tensor
-    """(B, 3): scale and shift, from a position in the target to its position in the source."""
+    """(B, 3): as `Warper` gives it."""
     sketch: Tensor
     """(B, CHANNELS, H, W): the stamped pieces. In training, the true ones."""
 
@@ -48,27 +48,16 @@ class Placement(NamedTuple):
         return moved.to(features.dtype, memory_format=torch.channels_last)
 
 
-def drift(warp: Tensor, boxes: Tensor) -> Tensor:
-    """How far the warp carries the target box's corners from the source box's."""
-    corners = torch.stack([boxes[..., :2] + side * boxes[..., 2:] / 2 for side in (-1, 1)], 2)
-    carried = corners[:, 1] * warp[:, None, :1] + warp[:, None, 1:]
-    moving = (carried - corners[:, 0]).abs().mean((1, 2))
-    resting = ((warp[:, :1] - 1).abs() + warp[:, 1:].abs()).mean(1)
-    return torch.where((boxes[..., 2] > 0).all(1), moving, resting / 4).mean()
-
-
 class Placer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        channels, text_width = config.channels, config.text_width
-        self.head = nn.Conv2d(channels, FIELDS, 1)
-        self.gist = nn.Sequential(nn.Linear(3 * channels + text_width, channels), nn.ReLU())
-        self.warp_head = nn.Linear(channels, 3)
+        channels = config.channels
+        self.namer = Namer(channels)
+        self.gist = nn.Sequential(nn.Linear(3 * channels + config.text_width, channels), nn.ReLU())
+        self.warper = Warper(channels)
         self.chooser = Chooser(channels, config.looks)
         self.merge = nn.Conv2d(channels + CHANNELS * STRIDE**2, channels, 1)
         self.block = painter_block(channels)
-        nn.init.zeros_(self.warp_head.weight)
-        nn.init.zeros_(self.warp_head.bias)
 
     def forward(
         self,
@@ -80,28 +69,26 @@ class Placer(nn.Module):
     ) -> tuple[Tensor, Placement, Tensor | None]:
         """The view with the geometry drawn in, that geometry, and its loss if `true` is given."""
         view, loss = seen.view, None
-        named = Found.read(self.head(view).movedim(1, -1), USUAL_LOG_SIZE)
-        attention = named.heat.flatten(1).softmax(1)[:, None].to(view.dtype)
-        role, form = ((attention @ x.movedim(1, -1).flatten(1, 2))[:, 0] for x in (view, features))
-        gist = self.gist(torch.cat([role, form, view.mean((2, 3)), text], 1))
-        moves = self.warp_head(gist).float()
-        warp = torch.cat([(moves[:, :1] / 8).exp(), moves[:, 1:] / 16], 1)
+        named = self.namer(view, features, true.boxes[:, 0] if true else None)
+        gist = self.gist(torch.cat([named.role, named.form, view.mean((2, 3)), text], 1))
+        warp = self.warper(view, gist)
         if true:
             pieces = true.pieces
-            loss = self._naming_loss(named, form, true) + WARP_WEIGHT * drift(warp, true.boxes)
+            loss = NAMING_WEIGHT * self._naming_loss(named, true)
+            loss = loss + WARP_WEIGHT * drift(warp, true.boxes)
             loss = loss + self.chooser.loss(seen, gist, pieces)
         else:
             assert noise is not None
             pieces = self.chooser(seen, gist, noise)
         sketch = self.chooser.looks.stamp(*pieces, *(STRIDE * side for side in view.shape[2:]))
-        placement = Placement(warp, sketch)
+        placement, view = Placement(warp, sketch), view + named.marks
         geometry = torch.cat([placement.warped(view), pixel_unshuffle(sketch, STRIDE)], 1)
         return self.block(view + self.merge(geometry)), placement, loss
 
-    def _naming_loss(self, named: Found, form: Tensor, true: Geometry) -> Tensor:
+    def _naming_loss(self, named: Named, true: Geometry) -> Tensor:
         """Few edits hang on the named object's colour or shape, so all practise seeing them."""
-        box = true.boxes[:, 0]
-        error = named.error(box)
-        if true.look is not None:
-            error = error + self.chooser.recognition_error(form, true.look) * (box[:, 2] > 0)
-        return error.mean()
+        assert named.error is not None
+        if true.look is None:
+            return named.error.mean()
+        misread = self.chooser.recognition_error(named.form, true.look)
+        return (named.error + misread * (true.boxes[:, 0, 2] > 0)).mean()
