@@ -77,6 +77,10 @@ def second_writer(folder: object) -> InputError:
 def check_empty(folder: Path, contents: str) -> None:
     """Refuse a folder with visible files in it. `contents` says what they would be."""
     if names := [path.name for path in folder.iterdir() if not path.name.startswith(".")]:
-        raise InputError(
-            f"{folder} holds {contents}, such as {min(names)}. Choose a new or empty folder."
-        )
+        raise occupied(folder, contents, names)
+
+
+def occupied(folder: object, contents: str, names: list[str]) -> InputError:
+    return InputError(
+        f"{folder} holds {contents}, such as {min(names)}. Choose a new or empty folder."
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from shards.card import CARD, dataset_card
 from shards.errors import InputError
-from shards.files import PARTIAL
+from shards.files import PARTIAL, occupied
 from shards.locate import STARTED, UNFINISHED
 from shards.manifest import MANIFEST, SPLITS, About, Manifest, ShardInfo
 from shards.settings import differences
@@ -33,10 +33,7 @@ class Workspace:
             manifest = Manifest.parse(stored, f"{self.folder}/{MANIFEST}")
             earlier = _options(manifest)
         elif others := self._visible():
-            raise InputError(
-                f"{self.folder} holds files that timdata did not write, such as {others[0]}. "
-                "Choose a new or empty folder for --out."
-            )
+            raise occupied(self.folder, "files that timdata did not write", others)
         else:
             return None
         if overwrite:
