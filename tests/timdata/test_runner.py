@@ -4,12 +4,12 @@ import signal
 import subprocess
 import sys
 import tarfile
-import time
 from pathlib import Path
 
 import pytest
 
 from builders.base import Rejection
+from tests.servers import wait_for
 from tests.toy import Toy, contents, toy_sample
 from timdata import InputError, open_shards, run_build, verify
 
@@ -130,9 +130,7 @@ def test_ctrl_c_or_a_kill_loses_no_finished_shard(toy_build, tmp_path, stop, sta
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
-        deadline = time.monotonic() + 60
-        while not list(tmp_path.glob(".build/test-*.json")) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        wait_for(lambda: any(tmp_path.glob(".build/test-*.json")), seconds=60)
         (os.killpg if stop == signal.SIGINT else os.kill)(build.pid, stop)
         _, errors = build.communicate(timeout=30)  # ends only once the workers have gone too
     finally:

@@ -4,6 +4,8 @@ A tensor on the `meta` device has a shape but no values. So it refuses a read on
 that depends on the data, and a tensor left on the CPU.
 """
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -21,6 +23,7 @@ def rig(request, quick):
     preset, shards = request.param
     config = preset_config(preset, quick | {"model.looks": 8, "model.how_layers": 1})
     data = timdata.open_shards(request.getfixturevalue(shards))
+    data = replace(data, mirrorable=True, shift_fraction=0.05)  # so that those paths run too
     setup, pieces = set_up(data, config, *fetch_bert(config.model)), 1 if data.label_space else 2
     batch = as_tensors(next(setup.loader.batches(2))) | {"progress": torch.tensor(0.5)}
     batch |= {name: batch[name].repeat_interleave(pieces, 1) for name in ("pieces", "piece_kinds")}
