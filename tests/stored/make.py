@@ -6,12 +6,14 @@ All are made from generated scenes. An archive that has been released is never m
 import shutil
 import signal
 import sys
-from contextlib import chdir, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
+import torch
 
 import timdata
 import timmodel
@@ -28,49 +30,104 @@ NARROW = TEXT | {
     "model.looks": 4,
     "train.size": "64x32",
 }
-STEPS = 40
+STEPS, STEPS_LEFT = 800, 20
+NARRATIVE = "A dog on grass, under sky."
+PLAIN = 24
+"""A colour that moves by more than this has plainly changed."""
 
 
-def outputs():
-    """What the runs in the current folder give."""
-    found = {}
-    for run, (build, _) in EDITORS.items():
-        sample = timdata.open_shards(build).split("test")[0]
-        (edit,) = timmodel.Editor(run).apply([sample.source], [sample.instruction])
-        found |= {f"{run} image": edit.image, f"{run} mask": edit.mask}
-    labels = timdata.open_shards("streets").split("test")[0].source
-    found["renderer image"] = timmodel.Renderer("renderer").render(labels)
-    found["narrator chances"] = next(timmodel.Narrator("narrator").read([["a", "dog"]])).chances
-    return found
+@contextmanager
+def computing_in(precision):
+    """Load and apply runs as on a machine that prefers this type."""
+    with ExitStack() as stack:
+        for module in "editor", "rendering.renderer", "narration.narrator":
+            name = f"timmodel.{module}.pick_precision"
+            stack.enter_context(patch(name, return_value=getattr(torch, precision)))
+        yield
+
+
+def differing(first, second):
+    """(H, W) bool: where two label maps differ at all, or two RGB images plainly."""
+    if first.ndim == 2:
+        return first != second
+    return np.abs(first.astype(int) - second).max(2) > PLAIN
+
+
+def edited(run, positions):
+    """Training samples of an editor, each with what it makes of them."""
+    split, editor = timdata.open_shards(EDITORS[run][0]).split("train"), timmodel.Editor(run)
+    samples = [split[int(position)] for position in positions]
+    return [(s, *editor.apply([s.source], [s.instruction])) for s in samples]
+
+
+def rendered():
+    labels = timdata.open_shards("photos", "photos").split("test")[0].labels
+    return timmodel.Renderer("renderer").render(labels)
+
+
+def narrated():
+    """Each word's chances of each class, and the map that is drawn."""
+    narrator = timmodel.Narrator("narrator")
+    (reading,) = narrator.read([narrator.words_of(NARRATIVE)])
+    return reading.chances, narrator.draw(NARRATIVE).labels
 
 
 def build():
-    frames = timdata.sample_data("../frames", frames=6)
-    timdata.build_cityscapes(frames, "streets", size="64x32", edits_per_frame=2)
-    timdata.build_photos(frames, "photos", size="64x32")
-    timdata.build_shapes("shapes", size="48x32", train_samples=20, test_samples=4)
+    frames = timdata.sample_data("../frames", frames=6, workers=1)
+    timdata.build_cityscapes(frames, "streets", size="128x64", edits_per_frame=4, workers=1)
+    timdata.build_photos(frames, "photos", size="64x32", workers=1)
+    timdata.build_shapes("shapes", size="72x48", train_samples=20, test_samples=4, workers=1)
     lines = write_lines(Path("../told.jsonl"), map(recording, range(20)))
     coco = write_coco(Path("../coco"), range(20))
-    timdata.build_narratives(lines, "narratives", coco=coco, size="32x32")
+    timdata.build_narratives(lines, "narratives", coco=coco, size="32x32", workers=1)
+    timdata.sample_data("frames", frames=2, size="64x32", workers=1)
+    for format in "parquet", "folders", "tim-gan":
+        timdata.export("streets", f"export-{format}", format, workers=1)
 
 
 def train():
-    """The editor of labels is interrupted halfway, so that it can be resumed."""
+    """The editor of labels is interrupted just before its end, so that it can be resumed."""
     save_small_bert("../bert")
+    validations, calls = STEPS // STEPS_LEFT, count(1)
 
     def interrupt(*_):
-        signal.raise_signal(signal.SIGINT)
+        if next(calls) == validations - 1:
+            signal.raise_signal(signal.SIGINT)
         return {}
 
-    for run, (shards, preset) in EDITORS.items():
-        validate = interrupt if run == "labels" else Validation.__call__
-        with patch.object(Validation, "__call__", validate), suppress(KeyboardInterrupt):
-            settings = NARROW | {"runtime.validations": 2 if run == "labels" else 0}
-            timmodel.train(shards, run, preset=preset, steps=STEPS, settings=settings)
+    with patch.object(Validation, "__call__", interrupt), suppress(KeyboardInterrupt):
+        settings = NARROW | {"runtime.validations": validations}
+        timmodel.train("streets", "labels", preset="tiny", steps=STEPS, settings=settings)
+    settings = NARROW | {"runtime.validations": 0}
+    timmodel.train("shapes", "rgb", preset="tiny", steps=STEPS, settings=settings)
+    settings |= {"train.rate": 3e-3, "loss.adversarial": 0.1}
+    timmodel.train("shapes", "paper", preset="paper", steps=STEPS, settings=settings)
     small = {"loss.perceptual": 0, "model.channels": 8, "model.hidden": 8, "critic.channels": 8}
-    timmodel.train_renderer("photos", "renderer", preset="tiny", steps=10, settings=small)
+    small |= {"runtime.validations": 1}
+    timmodel.train_renderer("photos", "renderer", preset="tiny", steps=80, settings=small)
     small = TEXT | {"model.width": 16, "retrieval.batch": 4}
-    timmodel.train_narrator("narratives", "narrator", preset="tiny", steps=STEPS, settings=small)
+    timmodel.train_narrator("narratives", "narrator", preset="tiny", steps=300, settings=small)
+
+
+def score():
+    """A whole split's scores stay in the run `rgb`. A study sets its pictures against `paper`'s."""
+    timmodel.evaluate("rgb", "shapes", save="../saved/rgb")
+    timmodel.evaluate("paper", "shapes", save="../saved/paper", limit=2)
+    timmodel.make_study(["../saved/rgb", "../saved/paper"], "shapes", "study", samples=2)
+
+
+def outputs():
+    """What the runs give. Of each editor, its largest edit of each kind is kept."""
+    found = {"photo": rendered()}
+    found["chances"], found["drawing"] = narrated()
+    for run, (build, _) in EDITORS.items():
+        edits = edited(run, range(len(timdata.open_shards(build).split("train"))))
+        sizes = [differing(sample.source, edit.image).sum() for sample, edit in edits]
+        largest = {edits[position][0].meta.op: position for position in np.argsort(sizes)}
+        found[f"{run} positions"] = positions = sorted(largest.values())
+        found[f"{run} images"] = [edits[position][1].image for position in positions]
+        found[f"{run} masks"] = [edits[position][1].mask for position in positions]
+    return found
 
 
 if __name__ == "__main__":
@@ -80,7 +137,9 @@ if __name__ == "__main__":
         with chdir(Path(scratch, "kept")):
             build()
             train()
-            np.savez_compressed("expected.npz", **outputs())
+            score()
+            with computing_in("float32"):
+                np.savez_compressed("expected.npz", **outputs())
             for events in Path().glob("*/tensorboard"):
                 shutil.rmtree(events)  # their names hold the machine's
             shutil.make_archive(str(archive), "zip")

@@ -10,7 +10,18 @@ import pytest
 import timdata
 import timmodel
 from shards.sample import content_fingerprint
-from tests.stored.make import BUILDS, NARROW, STEPS, outputs
+from tests.stored.make import (
+    BUILDS,
+    EDITORS,
+    NARROW,
+    STEPS,
+    STEPS_LEFT,
+    computing_in,
+    differing,
+    edited,
+    narrated,
+    rendered,
+)
 
 ARCHIVES = ["format-1.zip"]
 
@@ -33,19 +44,50 @@ def test_a_build_decodes_to_its_recorded_content(build, task):
         assert name == "train" or content_fingerprint(digests) == recorded[name]["fingerprint"]
 
 
-def test_runs_give_their_recorded_outputs():
-    """Within what separates bfloat16 from float32, since machines differ in which they use."""
-    found = outputs()
-    with np.load("expected.npz") as expected:
-        assert set(found) == set(expected)
-        for name, value in expected.items():
-            error = np.abs(found[name].astype(float) - value).mean()
-            assert error <= (1.5 if name.endswith("image") else 0.05 * value.mean()), name
+@pytest.fixture(params=["float32", "bfloat16"])
+def expected(request, unpacked):
+    """What was recorded in float32. A test runs in both types, since machines differ."""
+    with computing_in(request.param), np.load("expected.npz") as recorded:
+        yield recorded
+
+
+def distance(first, second):
+    return np.abs(first.astype(float) - second).sum()
+
+
+@pytest.mark.parametrize("run", EDITORS)
+def test_an_editor_makes_its_recorded_edits(run, expected):
+    """An error is measured against the size of the edit, which is a small part of its image."""
+    edits = edited(run, expected[f"{run} positions"])
+    assert {sample.meta.op for sample, _ in edits} > {"add", "remove"}
+    recorded = zip(edits, expected[f"{run} images"], expected[f"{run} masks"], strict=True)
+    for (sample, edit), image, mask in recorded:
+        changed = differing(sample.source, image).sum()
+        assert changed >= 40
+        assert differing(edit.image, image).sum() <= 0.15 * changed, sample.instruction
+        if image.ndim == 3:
+            assert distance(edit.image, image) <= 0.1 * distance(sample.source, image)
+        assert np.ptp(mask) > 0.5
+        np.testing.assert_allclose(edit.mask, mask, atol=0.1)
+
+
+def test_the_renderer_draws_its_recorded_photo(expected):
+    photo = expected["photo"]
+    assert photo.std((0, 1)).min() > 20
+    assert not differing(rendered(), photo).any()
+    assert distance(rendered(), photo) <= photo.size
+
+
+def test_the_narrator_tags_and_draws_as_recorded(expected):
+    chances, drawing = narrated()
+    assert len(set(expected["chances"].argmax(1))) == len(np.unique(expected["drawing"])) == 3
+    np.testing.assert_allclose(chances, expected["chances"], atol=0.03)
+    assert np.array_equal(drawing, expected["drawing"])
 
 
 def test_an_interrupted_run_resumes_to_its_end(capsys):
     trained = timmodel.train("streets", "labels", preset="tiny", steps=STEPS, settings=NARROW)
-    assert "Resuming labels at step 21" in capsys.readouterr().err
+    assert f"Resuming labels at step {STEPS - STEPS_LEFT + 1}" in capsys.readouterr().err
     assert trained.steps == STEPS
 
 
