@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from copy import deepcopy
 from statistics import fmean
 
 import pytest
@@ -12,6 +13,7 @@ from safetensors.torch import load_file
 import timdata
 import timmodel
 from timmodel.scoring.grids import VARIANTS
+from timmodel.training.edits import set_up
 
 
 def journal(run):
@@ -39,15 +41,33 @@ def test_tiny_learns_and_leaves_a_whole_run_folder(run, street_edits):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_every_variant_of_the_paper_trains_and_edits(variant, shapes, quick, tmp_path):
+def test_every_variant_of_the_paper_trains_and_edits(variant, shapes, quick, tmp_path, monkeypatch):
+    """The generator alone can lower the loss, so the method must be seen to learn and to listen."""
+    untrained = {}
+
+    def noting(*arguments):
+        setup = set_up(*arguments)
+        untrained.update(deepcopy(setup.network.method).named_parameters())
+        return setup
+
+    monkeypatch.setattr("timmodel.training.edits.set_up", noting)
     settings = quick | VARIANTS[variant] | {"train.rate": 2e-3, "train.size": "32x32"}
     timmodel.train(shapes, tmp_path, preset="paper", steps=16, settings=settings)
     losses = stage_means(tmp_path, "loss/image")
     assert list(losses) == ["autoencoder", "editing"]
     assert losses["editing"] < losses["autoencoder"]
-    sample = timdata.open_shards(shapes).split("test")[0]
-    (edit,) = timmodel.Editor(tmp_path).apply([sample.source], [sample.instruction])
-    assert edit.image.shape == sample.source.shape
+    weights = load_file(tmp_path / "model.safetensors")
+    moved = [not torch.equal(weights[f"method.{name}"], was) for name, was in untrained.items()]
+    assert sum(moved) > len(moved) / 5  # routing and the ablations leave some parts idle
+
+    editor, source = timmodel.Editor(tmp_path), timdata.open_shards(shapes).split("test")[0].source
+    first, again, other = (
+        editor.apply([source], [instruction])[0].image
+        for instruction in ("add a car", "add a car", "remove the nearest person")
+    )
+    assert first.shape == source.shape
+    assert (first == again).all()
+    assert (first != other).any()
 
 
 def test_paper_freezes_its_encoder_and_tunes_bert(street_edits, quick, tmp_path):
