@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -152,6 +153,26 @@ def test_darkening_the_whole_picture_is_learnt_as_an_edit(quick, tmp_path):
     assert edit.image.mean() == pytest.approx(source.mean() / 2, rel=0.15)
 
 
-def test_the_paper_s_backbone_takes_pieces_too(quick):
-    changes = {"model.context_layers": 1, "model.text_encoder": quick["model.text_encoder"]}
-    assert timmodel.info(preset="paper", settings=changes)["total"]["macs"]
+def test_the_paper_s_backbone_takes_pieces_too(quick, tmp_path):
+    """Its generator never sees the sketch, so pieces reach the picture through the features."""
+    toy = Toy({"train": 24}, rgb=True, twist=lambda _, unit: drawn(ASKED[unit % 2]))
+    timdata.run_build(toy, tmp_path / "shards")
+    changes = quick | {"model.context_layers": 1, "model.looks": 4, "train.rate": 3e-3}
+    run = timmodel.train(
+        tmp_path / "shards", tmp_path / "run", preset="paper", steps=80, settings=changes
+    )
+    editor, sketches = timmodel.Editor(run.folder), []
+    method, samples = editor.network.method, list(map(drawn, ASKED[:2]))
+    method.register_forward_hook(lambda *call: sketches.extend(call[-1].placement.sketch))
+    asked = [sample.source for sample in samples], [sample.instruction for sample in samples]
+    edits = editor.apply(*asked)
+    for sample, sketch in zip(samples, sketches, strict=True):
+        true = (sample.source != sample.target).any(2)
+        stamped = F.adaptive_avg_pool2d(sketch.float(), true.shape)[0].numpy() > 0.5
+        assert (stamped & true).sum() > 0.5 * (stamped | true).sum()
+
+    method.placer.chooser.register_forward_hook(
+        lambda *call: call[-1]._replace(boxes=0 * call[-1].boxes)
+    )
+    for edit, without in zip(edits, editor.apply(*asked), strict=True):
+        assert not np.array_equal(edit.image, without.image)
