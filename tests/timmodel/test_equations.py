@@ -16,6 +16,7 @@ from timmodel.nets.interface import Hints
 from timmodel.nets.text import AttentionHead, Words
 from timmodel.nets.tim_gan import TimGan
 from timmodel.nets.where import Where
+from timmodel.presets import preset_config
 
 seeds = st.integers(0, 2**16)
 few = settings(max_examples=5)
@@ -51,6 +52,31 @@ def test_equation_2_gates_how_by_where(seed):
     how = method.how(features, method.how_text(words, features)[0])[0]
     for b, y, x in torch.cartesian_prod(*map(torch.arange, (2, 3, 4))):
         mask = edited.mask_logits[b, 0, y, x].sigmoid()
+        expected = (1 - mask) * features[b, :, y, x] + mask * how[b, :, y, x]
+        close(edited.features[b, :, y, x], expected)
+
+
+@pytest.mark.parametrize("preset", ["fast", "tiny"])
+@few
+@given(seed=seeds)
+def test_equation_2_holds_with_context_layers(preset, seed):
+    """`where` and `how` read the placed view. What the mask leaves is the encoder's own feature."""
+    torch.manual_seed(seed)
+    narrow = {"model.channels": 16, "model.text_width": 16, "model.looks": 4}
+    config = preset_config(preset, narrow).model
+    assert config.context_layers
+    method = TimGan(config, 12).eval()
+    for weight in method.parameters():  # some start at zero, which would hide what they read
+        weight.data += 0.1 * torch.randn_like(weight)
+    features, words, noise = torch.randn(2, 16, 3, 4), some_words(), torch.zeros(1, 16)
+    edited = method(features, words, Hints(noise=noise))
+    where_text, how_text = (h(words, features)[0] for h in (method.where_text, method.how_text))
+    seen = method.context(features, words, where_text)
+    view = method.placer(features, seen, how_text, None, noise)[0]
+    logits, how = method.where(view, where_text), method.how(view, how_text)[0]
+    close(edited.mask_logits, logits)
+    for b, y, x in torch.cartesian_prod(*map(torch.arange, (2, 3, 4))):
+        mask = logits[b, 0, y, x].sigmoid()
         expected = (1 - mask) * features[b, :, y, x] + mask * how[b, :, y, x]
         close(edited.features[b, :, y, x], expected)
 
