@@ -1,8 +1,8 @@
-"""Street-scene edits from Cityscapes' instance maps: add, remove, pull closer and push away.
+"""This builder chooses edits of Cityscapes frames, and puts them into words.
 
-`files` finds the frames and `survey` reads each once, into a `scene` and the cut-outs that it
-gives to the `bank`. `edits` then draws up a frame's edits: `placement` and `fill` make the maps,
-and `references`, `places` and `wordings` make the text.
+`files` finds the frames, and `survey` reads each once into a scene and its cut-outs. `sampler` then
+draws a frame's `edits`, which `builders.scene` carries out. `references`, `places` and `wordings`
+make the instructions.
 """
 
 from builders.cityscapes.builder import Cityscapes

@@ -1,16 +1,16 @@
-"""The builder: find the frames, survey them, and give each split a bank of its own."""
+"""Find the frames, survey them, and give each split its own pool of cut-outs."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 from builders.base import Map, Plan, Rejection, unit_random
-from builders.cityscapes.bank import Bank
-from builders.cityscapes.editor import Editor
 from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside
+from builders.cityscapes.places import CutoutPool
 from builders.cityscapes.recipe import Recipe
+from builders.cityscapes.sampler import EditSampler
 from builders.cityscapes.splits import assign_splits, is_official_test
-from builders.cityscapes.survey import Frame, survey
+from builders.cityscapes.survey import PackedScene, survey
 from shards.errors import InputError
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
@@ -53,7 +53,7 @@ class Cityscapes:
             mirrorable=True,
         )
 
-    def plan(self, map: Map) -> Plan[Frame]:
+    def plan(self, map: Map) -> Plan[PackedScene]:
         sources = [(name, file, self._cameras.get(name)) for name, file in self._maps.items()]
         surveyed = list(filter(None, map(partial(survey, self.recipe), sources, "Reading")))
         if not surveyed:
@@ -66,7 +66,7 @@ class Cityscapes:
         for split in SPLITS:
             if own := [pair for pair in surveyed if self._splits[pair[0].name] == split]:
                 units[split] = [frame for frame, _ in own]
-                banks[split] = Bank((c for _, cutouts in own for c in cutouts), self.recipe)
+                banks[split] = CutoutPool((c for _, cutouts in own for c in cutouts), self.recipe)
                 notes += _bank_notes(split, banks[split])
         quotas = {split: _quota(self.recipe, split) for split in units}
         return Plan(units, partial(_make, self.recipe, banks), quotas, notes)
@@ -76,7 +76,7 @@ def _quota(recipe: Recipe, split: SplitName) -> int:
     return recipe.edits_per_frame if split == "train" else recipe.held_out_edits_per_frame
 
 
-def _bank_notes(split: SplitName, bank: Bank) -> Iterator[str]:
+def _bank_notes(split: SplitName, bank: CutoutPool) -> Iterator[str]:
     if not bank:
         yield f"{split} has no object fit to paste, so it only edits its frames' own."
     elif bank.flawed:
@@ -87,8 +87,8 @@ def _bank_notes(split: SplitName, bank: Bank) -> Iterator[str]:
 
 
 def _make(
-    recipe: Recipe, banks: Mapping[SplitName, Bank], split: SplitName, frame: Frame
+    recipe: Recipe, banks: Mapping[SplitName, CutoutPool], split: SplitName, frame: PackedScene
 ) -> Iterator[Sample | Rejection]:
     random = unit_random(recipe.seed if split == "train" else 0, frame.name)
-    editor = Editor(frame.name, frame.scene(), banks[split], recipe, random)
-    return editor.samples(_quota(recipe, split), split)
+    sampler = EditSampler(frame.name, frame.scene(), banks[split], recipe, random)
+    return sampler.samples(_quota(recipe, split), split)

@@ -1,30 +1,31 @@
-"""The four operations. Each gives an edit, or says why it is unfit."""
+"""Each of the four operations gives an edit, or raises `Unfit` with the reason."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from builders.cityscapes.classes import PERSON
-from builders.cityscapes.cutout import Cutout
-from builders.cityscapes.fill import without
-from builders.cityscapes.outline import outline
-from builders.cityscapes.placement import Unfit, place
-from builders.cityscapes.places import Spot, strays
+from builders.cityscapes.places import Spot
 from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.references import Reference, references
-from builders.cityscapes.scene import Scene, Thing, window
+from builders.scene.classes import PERSON
+from builders.scene.cutout import Cutout
+from builders.scene.fill import without
+from builders.scene.objects import outline
+from builders.scene.placement import Unfit, place, strays
+from builders.scene.scene import Scene, Thing, window
 from shards.masks import Box
 
 OPS = ("add", "remove", "pull", "push")
 MIN_NEW_PIXELS = 0.85
-"""The share of an added object that must land on another class than its own."""
+"""This share of an added object must land on another class than its own."""
 RATIO_TOLERANCE = 1.2
-"""How far occlusion may take the growth of what is visible from that of the whole object."""
+"""Occlusion may change the visible part's growth by this ratio from the whole object's."""
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """An object in its scene, with what lies behind it and its whole shape."""
+    """The subject of an edit is an object in its scene, with its whole shape and what it hides."""
 
     scene: Scene
     thing: Thing
@@ -34,23 +35,54 @@ class Subject:
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class SceneEdit:
     op: str
     source: Scene
     target: Scene
     before: Thing | None
     after: Thing | None
     naming: Spot | list[Reference]
-    """The place to add at, or the ways to name the object."""
+    """The instruction names this place to add at, or the object in one of these ways."""
 
 
-def add(scene: Scene, spot: Spot, recipe: Recipe) -> Edit:
+def editable(scene: Scene, recipe: Recipe) -> Iterator[tuple[Thing, tuple[str, ...]]]:
+    """Yield each of the frame's objects that can be edited without a trace, with its operations."""
+    rules = recipe.native
+    for thing in scene.things.values():
+        sized = recipe.min_object_area <= thing.area / scene.labels.size <= rules.max_area
+        if thing.crowd or not (sized and recipe.kind_weights.get(thing.kind_name)):
+            continue
+        edge = outline(scene, thing)
+        if (
+            edge.accompanied
+            or edge.merged > recipe.reference.max_merged_outline
+            or edge.covering > rules.max_covering_outline
+            or edge.hidden > rules.max_hidden_outline_to_remove
+        ):
+            continue
+        width_m = (thing.box[2] - thing.box[0]) / scene.ground.pixels_per_metre(thing.foot)
+        if edge.truncated and width_m < rules.min_width_m:
+            continue
+        whole = (
+            thing.standing
+            and not edge.truncated
+            and edge.hidden <= rules.max_hidden_outline_to_move
+        )
+        cutout = Cutout.of(scene, thing)
+        usual = cutout.size_error <= recipe.bank.max_size_error
+        if whole and usual and cutout.damage() <= recipe.bank.max_hidden_outline:
+            yield thing, ("remove", "pull", "push")
+        else:
+            yield thing, ("remove",)
+
+
+def add(scene: Scene, spot: Spot, recipe: Recipe) -> SceneEdit:
     target, thing = place(scene, spot.cutout, spot.box, recipe.placement)
     check_distinct(target, thing, recipe)
     at = window(thing.box)
     if np.count_nonzero(scene.labels[at] != target.labels[at]) < MIN_NEW_PIXELS * thing.area:
         raise Unfit("merges with its like")
-    return Edit("add", scene, target, None, thing, spot)
+    return SceneEdit("add", scene, target, None, thing, spot)
 
 
 def pasted(scene: Scene, spot: Spot, recipe: Recipe) -> Subject:
@@ -71,22 +103,22 @@ def native(scene: Scene, thing: Thing, recipe: Recipe) -> Subject:
     return Subject(scene, thing, behind, Cutout.of(scene, thing), thing.box)
 
 
-def change(op: str, subject: Subject, recipe: Recipe) -> Edit:
-    """Remove, pull or push."""
+def change(op: str, subject: Subject, recipe: Recipe) -> SceneEdit:
+    """Remove, pull or push the subject."""
     if not (names := references(subject.scene, subject.thing, recipe)):
         raise Unfit("ambiguous")
     if op == "remove":
-        return Edit(op, subject.scene, subject.behind, subject.thing, None, names)
+        return SceneEdit(op, subject.scene, subject.behind, subject.thing, None, names)
     ratio = recipe.pull_ratio if op == "pull" else 1 / recipe.pull_ratio
     box = subject.scene.ground.nearer(subject.box, ratio)
     target, moved = place(subject.behind, subject.cutout, box, recipe.placement)
-    if strays(subject.behind, moved.kind, (box[0] + box[2]) / 2, box[3], recipe):
+    if strays(subject.behind, moved.kind, (box[0] + box[2]) / 2, box[3], recipe.placement):
         raise Unfit("no support")
     check_distinct(target, moved, recipe)
     growth = (moved.area / subject.thing.area) ** 0.5
     if not 1 / RATIO_TOLERANCE < growth / ratio < RATIO_TOLERANCE:
         raise Unfit("mostly hidden")
-    return Edit(op, subject.scene, target, subject.thing, moved, names)
+    return SceneEdit(op, subject.scene, target, subject.thing, moved, names)
 
 
 def check_distinct(scene: Scene, thing: Thing, recipe: Recipe) -> None:

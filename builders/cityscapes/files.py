@@ -22,7 +22,7 @@ def dataset_root(root: Path | str | None) -> Path:
 
 
 def find(root: Path, package: str, ending: str) -> dict[str, File]:
-    """The files `{frame}_{package}{ending}`, in order of frame name. Of two copies, the first."""
+    """Return the files `{frame}_{package}{ending}` in order. Of two copies, the first wins."""
     suffix = f"_{package}{ending}"
     files = find_files(root, f"*{suffix}", f"{package}*.zip")
     named = {file.place.name: file for file in reversed(files)}
@@ -30,7 +30,7 @@ def find(root: Path, package: str, ending: str) -> dict[str, File]:
 
 
 def find_beside(root: Path, package: str, ending: str) -> dict[str, File]:
-    """Another package's files: in `root`, or next to it if `root` is gtFine's folder or zip."""
+    """Find another package's files in `root`, or next to it if `root` is gtFine's folder or zip."""
     places = [] if root.suffix == ".png" else [root]
     if root.resolve().name.startswith("gtFine"):
         siblings = sorted(root.resolve().parent.glob(f"{package}*"))

@@ -1,16 +1,14 @@
-"""Where to paste: anywhere that suits the object, or at a place that "add" can name."""
+"""Choose what to paste and where: anywhere that suits it, or at a place that "add" can name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from builders.cityscapes.bank import FAULT
-from builders.cityscapes.classes import FLAT, ROAD, Kind
-from builders.cityscapes.cutout import Cutout
-from builders.cityscapes.placement import box_at
 from builders.cityscapes.recipe import Recipe
-from builders.cityscapes.scene import Scene
+from builders.scene.cutout import FAULT, Cutout
+from builders.scene.placement import box_at, strays
+from builders.scene.scene import Scene
 from shards.masks import Box
 
 BEARINGS = {
@@ -24,12 +22,37 @@ BEARINGS = {
 }
 DISTANCES_M = {"very_near": 7.0, "near": 10.0, "middle": 15.0, "far": 25.0}
 BEARING_SLACK, DISTANCE_SLACK = 0.012, 0.03
-"""How far an added object strays from its named place: in picture widths, and relatively."""
+"""An added object strays from its named place by these shares of the width and the distance."""
 SIDESTEPS = (0, 0.02, -0.02, 0.04, -0.04)
-"""Where the named place itself has the wrong surface, the nearest of these that has the right."""
+"""Where the named place has the wrong surface, these shifts of bearing are tried in order."""
 DRAWS = 48
 CUTOUTS_PER_SPOT = 4
-"""Few, or the one cut-out that suits an awkward place would be pasted over and over."""
+"""Few are tried, or the one cut-out that suits an awkward place would be pasted over and over."""
+
+
+class CutoutPool:
+    """A split pastes its own whole objects, or failing that the best that it has."""
+
+    def __init__(self, cutouts: Iterable[Cutout], recipe: Recipe) -> None:
+        rules, weights = recipe.bank, recipe.kind_weights
+        ranked = sorted((c for c in cutouts if weights.get(c.kind_name)), key=lambda c: c.flaw)
+        self.whole = sum(cutout.flaw <= rules.max_hidden_outline for cutout in ranked)
+        kept = ranked[: max(self.whole, rules.min_cutouts)]
+        self.flawed = len(kept) - self.whole
+        self.by_kind: dict[str, list[Cutout]] = {}
+        for cutout in kept:
+            self.by_kind.setdefault(cutout.kind_name, []).append(cutout)
+        self._bounds = np.cumsum(
+            [weights[k] * min(len(c), rules.full_variety) for k, c in self.by_kind.items()]
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.by_kind)
+
+    def pick_kind(self, random: np.random.Generator) -> list[Cutout]:
+        """Return the cut-outs of one kind, drawn by the recipe's weights and not by its count."""
+        index = self._bounds.searchsorted(random.random() * self._bounds[-1])
+        return list(self.by_kind.values())[index]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +72,9 @@ def free_spots(
     random: np.random.Generator,
 ) -> Iterator[Spot]:
     near, far = distances
-    for across, along, luck in random.random((DRAWS, 3)).tolist():
+    for across, along, chance in random.random((DRAWS, 3)).tolist():
         bearing, distance = 0.92 * (across - 0.5), near * (far / near) ** along
-        if spot := _spot(scene, cutouts, bearing, distance, luck, recipe, random):
+        if spot := _spot(scene, cutouts, bearing, distance, chance, recipe, random):
             yield Spot(*spot)
 
 
@@ -61,13 +84,13 @@ def named_spots(
     names = [(side, distance) for side in BEARINGS for distance in DISTANCES_M]
     draws = random.random((len(names), 3)).tolist()
     for index in random.permutation(len(names)).tolist():
-        (side, distance), (across, along, luck) = names[index], draws[index]
+        (side, distance), (across, along, chance) = names[index], draws[index]
         bearing = BEARINGS[side] + BEARING_SLACK * (2 * across - 1)
         metres = DISTANCES_M[distance] * (1 + DISTANCE_SLACK * (2 * along - 1))
         outwards = 1 if bearing > 0 else -1
         for step in SIDESTEPS:
             aside = bearing + outwards * step
-            if spot := _spot(scene, cutouts, aside, metres, luck, recipe, random):
+            if spot := _spot(scene, cutouts, aside, metres, chance, recipe, random):
                 yield Spot(*spot, side, distance)
                 break
 
@@ -77,17 +100,19 @@ def _spot(
     cutouts: list[Cutout],
     bearing: float,
     distance: float,
-    luck: float,
+    chance: float,
     recipe: Recipe,
     random: np.random.Generator,
 ) -> tuple[Cutout, Box, int] | None:
-    """A cut-out whose viewpoint suits this point of the ground, if its kind belongs there."""
+    """Pick a cut-out whose viewpoint suits this point of the ground, if its kind belongs there."""
     ground, kind, rules = scene.ground, cutouts[0].kind, recipe.bank
     column, foot = (bearing + 0.5) * ground.width, round(ground.foot_at(distance))
     if not 0 < foot < ground.height:
         return None
     surface = int(scene.labels[foot, int(column)])
-    if luck >= kind.surfaces.get(surface, 0) or strays(scene, kind, column, foot, recipe):
+    if chance >= kind.surfaces.get(surface, 0) or strays(
+        scene, kind, column, foot, recipe.placement
+    ):
         return None
     scale = ground.pixels_per_metre(foot)
     for draw in random.random(CUTOUTS_PER_SPOT).tolist():
@@ -101,14 +126,3 @@ def _spot(
             box = box_at(ground, cutout, column, foot)
             return cutout.mirrored() if cutout.bearing * bearing < 0 else cutout, box, surface
     return None
-
-
-def strays(scene: Scene, kind: Kind, column: float, foot: int, recipe: Recipe) -> bool:
-    """Whether something parked would be out in the road, with no kerb beside it."""
-    if not kind.parked:
-        return False
-    reach = recipe.placement.max_kerb_distance_m + kind.width / 2
-    reach *= scene.ground.pixels_per_metre(foot)
-    beside = slice(max(round(column - reach), 0), round(column + reach))
-    row = scene.labels[foot, beside]
-    return not (FLAT[row] & (row != ROAD)).any()

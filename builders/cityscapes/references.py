@@ -1,4 +1,4 @@
-"""The ways to name one object so that no other in the scene could be meant.
+"""Find the ways to name one object so that no other in the scene could be meant.
 
 Every rule gives the same answer in the mirrored scene, with left and right swapped.
 """
@@ -7,17 +7,17 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from builders.cityscapes.classes import KINDS, PERSON, RIDER, Kind
-from builders.cityscapes.ground import Ground
 from builders.cityscapes.recipe import Recipe, ReferenceRules
-from builders.cityscapes.scene import Scene, Thing
+from builders.scene.classes import KINDS, PERSON, RIDER, ObjectKind
+from builders.scene.ground import Ground
+from builders.scene.scene import Scene, Thing
 
 SIDES = {"left": -1, "right": 1}
 
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """Such as `nearest_on_side` with "left", or `next_to` with "bus". `form` keys the wordings."""
+    """A reference is a `form` from the wordings, such as `next_to`, with its side or anchor."""
 
     form: str
     side: str = ""
@@ -67,7 +67,7 @@ def references(scene: Scene, thing: Thing, recipe: Recipe) -> list[Reference]:
     return found
 
 
-def _could_be_called(other: Kind, kind: Kind) -> bool:
+def _could_be_called(other: ObjectKind, kind: ObjectKind) -> bool:
     """A cyclist is a person, and has a bicycle. A rider with no mount in view may be either."""
     if kind.labels == (PERSON,):
         return other.labels[0] in (PERSON, RIDER)
@@ -80,7 +80,7 @@ def _rivals(scene: Scene, thing: Thing) -> list[Thing]:
 
 
 def _reach(ground: Ground, thing: Thing, sign: int) -> float:
-    """How far to one side a thing is. Any member of a crowd might be at its very end."""
+    """Return how far to one side a thing is. Any member of a crowd might be at its very end."""
     spread = (thing.box[2] - thing.box[0]) / 2 / ground.width if thing.crowd else 0
     return sign * ground.bearing(thing.box) + spread
 
@@ -90,14 +90,14 @@ def _gap_to_middle(ground: Ground, thing: Thing) -> float:
 
 
 def _is_beyond(ground: Ground, a: Thing, b: Thing, sign: int, rules: ReferenceRules) -> bool:
-    """Whether `a` is clearly further to one side than `b`, by its middle and its outer edge."""
+    """Say whether `a` is clearly further to one side than `b`, by its middle and its outer edge."""
     edge = 2 if sign > 0 else 0
     lead = -_reach(ground, a, -sign) - _reach(ground, b, sign)
     return lead >= rules.rival_margin and sign * (a.box[edge] - b.box[edge]) > 0
 
 
 def _is_nearer(ground: Ground, a: Thing, b: Thing, rules: ReferenceRules) -> bool:
-    """Clearly so, even if `a` stands at its lowest visible row and `b` at its guessed one."""
+    """Say whether `a` at its lowest visible row is clearly nearer than `b` at its guessed one."""
     return ground.distance(a.box[3]) * rules.distance_ratio <= ground.distance(b.foot)
 
 
@@ -124,7 +124,7 @@ def _by_distance(scene: Scene, thing: Thing, rivals: list[Thing], recipe: Recipe
 
 
 def _is_countable(scene: Scene, thing: Thing, recipe: Recipe) -> bool:
-    """Whether a person would notice it, as one object."""
+    """Say whether a person would notice the thing as one object."""
     return not thing.crowd and thing.area >= recipe.reference.min_counted_area * scene.labels.size
 
 
@@ -134,7 +134,7 @@ def _counts_before(scene: Scene, first: Thing, second: Thing, recipe: Recipe) ->
 
 
 def _is_landmark(scene: Scene, anchor: Thing, thing: Thing, recipe: Recipe) -> bool:
-    """Whether "the bus" is plain to see, and the only one."""
+    """Say whether an anchor such as "the bus" is plain to see, and the only one."""
     return (
         _is_countable(scene, anchor, recipe)
         and anchor.number != thing.number

@@ -4,24 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from builders.cityscapes.edits import Edit
-from builders.cityscapes.placement import Unfit
+from builders.cityscapes.edits import SceneEdit
 from builders.cityscapes.places import Spot
 from builders.cityscapes.recipe import Recipe
-from builders.cityscapes.scene import Scene, Thing
-from builders.cityscapes.wordings import Writer
+from builders.cityscapes.wordings import InstructionWriter
+from builders.scene.placement import Unfit
+from builders.scene.scene import Scene, Thing
 from shards.images import resize, size_of
 from shards.masks import NO_BOX, Box, bounding_box, difference_mask
 from shards.sample import Meta, Sample
 
 
-def check_visible(edit: Edit, recipe: Recipe) -> None:
+def check_visible(edit: SceneEdit, recipe: Recipe) -> None:
     source, target = edit.source.labels, edit.target.labels
     if np.count_nonzero(source != target) < recipe.min_changed_area * source.size:
         raise Unfit("barely visible")
 
 
-def as_sample(frame: str, edit: Edit, writer: Writer, recipe: Recipe) -> Sample:
+def as_sample(frame: str, edit: SceneEdit, writer: InstructionWriter, recipe: Recipe) -> Sample:
     check_visible(edit, recipe)
     source, target = (resize(scene.labels, recipe.size) for scene in (edit.source, edit.target))
     mask = difference_mask(source, target)

@@ -1,4 +1,4 @@
-"""Which frames go to which split. Official `val` is our `test`; our `val` is training cities."""
+"""Assign frames to splits. Official `val` is our `test`, and our `val` is training cities."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -17,12 +17,12 @@ def city(frame: str) -> str:
 
 
 def is_official_test(frame: str, file: File) -> bool:
-    """Known by name, which saves decoding 1,525 empty maps."""
+    """Recognise the official test frames by name, which saves decoding 1,525 empty maps."""
     return _official_split(file) == "test" and city(frame) in OFFICIAL_TEST_CITIES
 
 
 def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
-    """By folder. In a flat folder the city decides, unless that leaves nothing to train on."""
+    """Assign by folder. In a flat folder the city decides, if that leaves any to train on."""
     test = {frame for frame, file in files.items() if _official_split(file) in ("val", "test")}
     by_city = {
         frame
@@ -36,12 +36,12 @@ def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
 
 
 def _official_split(file: File) -> str | None:
-    """As in `{split}/{city}/{file}` or `{split}/{file}`."""
+    """Return the split in a path such as `{split}/{city}/{file}` or `{split}/{file}`."""
     return next((name for name in file.place.parts[-2:-4:-1] if name in OFFICIAL_SPLITS), None)
 
 
 def _validation_frames(frames: list[str]) -> set[str]:
-    """Whole cities, if some come to about the right share."""
+    """Hold out whole cities, if some come to about the right share, or else single frames."""
     sizes, wanted = Counter(map(city, frames)), len(frames) * VAL_SHARE
     cities, total = set(), 0
     for name in sorted(sizes, key=stable_hash):

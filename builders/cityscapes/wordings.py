@@ -27,8 +27,8 @@ def sentences(op: str, split: SplitName, unseen: bool) -> list[str]:
     return shared + wordings("paraphrases")[op] if split == "train" else shared
 
 
-class Writer:
-    """Writes one instruction. With `unseen`, its sentence is one that only `test` has."""
+class InstructionWriter:
+    """A writer words one instruction. With `unseen`, it takes a sentence that only `test` has."""
 
     def __init__(self, random: np.random.Generator, split: SplitName, unseen: bool) -> None:
         self.split, self.unseen = split, unseen
@@ -70,8 +70,8 @@ class Writer:
         return self._pick(self._words["nouns"][kind])
 
     def _pick(self, choices: Sequence[str]) -> str:
-        luck = (self._random.random() - FAVOURITE_SHARE) / (1 - FAVOURITE_SHARE)
-        return choices[int(max(luck, 0) * len(choices))]
+        chance = (self._random.random() - FAVOURITE_SHARE) / (1 - FAVOURITE_SHARE)
+        return choices[int(max(chance, 0) * len(choices))]
 
     def _styled(self, sentence: str) -> str:
         style = self._words["style"]

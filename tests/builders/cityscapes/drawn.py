@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from builders.cityscapes import Recipe
-from builders.cityscapes.classes import KINDS
-from builders.cityscapes.survey import analyse
+from builders.scene.analysis import analyse
+from builders.scene.classes import KINDS
+from builders.scene.rules import CameraPrior
 
 WIDTH, HEIGHT = 512, 256
 FOCAL_LENGTH, CAMERA_HEIGHT = 2.21 * HEIGHT, 1.22
@@ -29,4 +29,4 @@ def street(objects=(), horizon=107):
 
 
 def scene(ids):
-    return analyse(np.ascontiguousarray(ids), Recipe())
+    return analyse(np.ascontiguousarray(ids), CameraPrior())

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from builders.base import Rejection
 from builders.cityscapes import Recipe, edits
-from builders.cityscapes.bank import Bank, candidates
-from builders.cityscapes.cutout import Cutout
-from builders.cityscapes.editor import Editor
-from builders.cityscapes.fill import without
-from builders.cityscapes.placement import Unfit, place
+from builders.cityscapes.places import CutoutPool
+from builders.cityscapes.sampler import EditSampler
+from builders.scene.cutout import Cutout, candidates
+from builders.scene.fill import without
+from builders.scene.placement import Unfit, place
 from shards.sample import Sample
 from tests.builders.cityscapes.drawn import box, scene, street
 
@@ -102,7 +102,7 @@ def test_the_bank_prefers_whole_objects_and_never_takes_cut_ones():
     found = list(candidates("frame", scene(ids), RECIPE.bank))
 
     def donors(min_cutouts):
-        bank = Bank(found, RECIPE.updated({"bank.min_cutouts": min_cutouts}))
+        bank = CutoutPool(found, RECIPE.updated({"bank.min_cutouts": min_cutouts}))
         return [cutout.donor for cutout in bank.by_kind["car"]]
 
     assert donors(1) == ["frame#26002"]
@@ -119,10 +119,10 @@ def test_any_jumble_of_labels_gives_edits_or_rejections(on_street, blocks, seed)
     for value, x, y, width, height in blocks:
         ids[y : y + height, x : x + width] = value
     jumble = scene(ids)
-    bank = Bank([CAR, *candidates("frame", jumble, RECIPE.bank)], RECIPE)
+    bank = CutoutPool([CAR, *candidates("frame", jumble, RECIPE.bank)], RECIPE)
     recipe = RECIPE.updated({"attempts": 2})
     made = list(
-        Editor("frame", jumble, bank, recipe, np.random.default_rng(seed)).samples(4, "train")
+        EditSampler("frame", jumble, bank, recipe, np.random.default_rng(seed)).samples(4, "train")
     )
     samples = [sample for sample in made if isinstance(sample, Sample)]
     assert len(samples) + made.count(Rejection("quota not met")) == 4

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from builders.cityscapes import Recipe
 from builders.cityscapes.edits import OPS
 from builders.cityscapes.references import Reference, references
-from builders.cityscapes.wordings import Writer, sentences, wordings
+from builders.cityscapes.wordings import InstructionWriter, sentences, wordings
 from shards.settings import flatten
 from shards.words import swap_sides
 from tests.builders.cityscapes.drawn import scene, street
@@ -34,7 +34,7 @@ def test_no_reference_fits_two_objects(objects):
 def test_an_independent_listener_finds_the_object(objects, op, seed):
     found, writer = (
         scene(street(objects)),
-        Writer(np.random.default_rng(seed), "train", unseen=False),
+        InstructionWriter(np.random.default_rng(seed), "train", unseen=False),
     )
     seen = {n: Seen(thing.kind.labels[0], thing.box) for n, thing in found.things.items()}
     for number, thing in found.things.items():

@@ -11,15 +11,13 @@ import numpy as np
 
 from builders.base import Rejection
 from builders.cityscapes import edits
-from builders.cityscapes.bank import Bank
-from builders.cityscapes.edits import OPS, Edit, Subject
-from builders.cityscapes.natives import editable
-from builders.cityscapes.placement import Unfit, place
-from builders.cityscapes.places import Spot, free_spots, named_spots
+from builders.cityscapes.edits import OPS, SceneEdit, Subject, editable
+from builders.cityscapes.places import CutoutPool, Spot, free_spots, named_spots
 from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.samples import as_sample, check_visible
-from builders.cityscapes.scene import Scene, Thing, window
-from builders.cityscapes.wordings import Writer
+from builders.cityscapes.wordings import InstructionWriter
+from builders.scene.placement import Unfit, place
+from builders.scene.scene import Scene, Thing, window
 from shards.manifest import SplitName
 from shards.sample import Sample
 
@@ -27,16 +25,16 @@ SPOTS_PER_KIND = 6
 """A kind is kept for several tries, or the kinds that are easy to place would crowd it out."""
 
 COMPANIES = 2
-"""How many bystanders are tried, to make a used edit of a native object new."""
+"""This many bystanders are tried, to make a used edit of a native object new."""
 PATIENCE = 3
-"""How many turns in a row an operation may miss before the frame gives up on it."""
+"""The frame gives up on an operation that misses this many turns in a row."""
 
-Attempt = Callable[[], Edit]
+Attempt = Callable[[], SceneEdit]
 
 
-class Editor:
+class EditSampler:
     def __init__(
-        self, name: str, scene: Scene, bank: Bank, recipe: Recipe, random: np.random.Generator
+        self, name: str, scene: Scene, bank: CutoutPool, recipe: Recipe, random: np.random.Generator
     ) -> None:
         self.name, self.scene, self.bank = name, scene, bank
         self.recipe, self.random = recipe, random
@@ -55,7 +53,9 @@ class Editor:
         while made.total() < quota and (open_ops := [op for op in order if misses[op] < PATIENCE]):
             op = min(open_ops, key=made.__getitem__)
             misses[op] += 1
-            writer = Writer(self.random, split, unseen=self.random.random() < unseen_share)
+            writer = InstructionWriter(
+                self.random, split, unseen=self.random.random() < unseen_share
+            )
             for attempt in self._attempts(op):
                 try:
                     sample = as_sample(self.name, attempt(), writer, self.recipe)
@@ -80,7 +80,7 @@ class Editor:
             yield from self._native_attempts(op)
 
     def _native_attempts(self, op: str) -> Iterator[Attempt]:
-        """The least used object first, and among those anything before a car."""
+        """Try the least used object first, and among those anything before a car."""
         natives = self._natives[op]
         things = [natives[index] for index in self.random.permutation(len(natives))]
         things.sort(key=lambda thing: (self._uses[op, thing.number], thing.kind_name == "car"))
@@ -90,7 +90,7 @@ class Editor:
             for _ in range(COMPANIES if thing in natives else 0):
                 yield partial(self._native_edit, op, thing)
 
-    def _first_native_edit(self, op: str, thing: Thing) -> Edit:
+    def _first_native_edit(self, op: str, thing: Thing) -> SceneEdit:
         """An object that does not allow `op` in its own frame is never tried for it again."""
         self._natives[op].remove(thing)
         if thing.number not in self._subjects:
@@ -104,12 +104,12 @@ class Editor:
         self._uses[op, thing.number] += 1
         return edit
 
-    def _native_edit(self, op: str, thing: Thing) -> Edit:
+    def _native_edit(self, op: str, thing: Thing) -> SceneEdit:
         self._uses[op, thing.number] += 1
         return edits.change(op, self._in_company(self._subjects[thing.number]), self.recipe)
 
     def _in_company(self, subject: Subject) -> Subject:
-        """With a bystander that does not touch it, so that the same edit is a new sample."""
+        """Paste a bystander that does not touch the subject, so that the edit is a new sample."""
         for spot in islice(self._free_spots(subject.scene, "remove"), self.recipe.attempts):
             if (subject.scene.owners[window(spot.box, 2)] == subject.thing.number).any():
                 continue
@@ -135,11 +135,11 @@ class Editor:
             for spot in self._free_spots(scene, op):
                 yield partial(self._pasted_edit, op, scene, spot)
 
-    def _pasted_edit(self, op: str, scene: Scene, spot: Spot) -> Edit:
+    def _pasted_edit(self, op: str, scene: Scene, spot: Spot) -> SceneEdit:
         return edits.change(op, edits.pasted(scene, spot, self.recipe), self.recipe)
 
     def _free_spots(self, scene: Scene, op: str) -> Iterator[Spot]:
-        """Places from which `op` ends within the recipe's range of distances."""
+        """Yield places from which `op` ends within the recipe's range of distances."""
         rules, ratio = self.recipe.placement, self.recipe.pull_ratio
         near = rules.min_distance_m * (ratio if op == "pull" else 1)
         far = rules.max_distance_m / (ratio if op == "push" else 1)

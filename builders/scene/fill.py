@@ -3,15 +3,15 @@
 import cv2
 import numpy as np
 
-from builders.cityscapes.backdrop import backdrop, hull
-from builders.cityscapes.classes import FLAT, LIGHT, POLES, SIGN, STATIC
-from builders.cityscapes.scene import Scene, Thing, window
-from builders.cityscapes.things import NEIGHBOURS
+from builders.scene.backdrop import backdrop, hull
+from builders.scene.classes import FLAT, LIGHT, POLES, SIGN, STATIC
+from builders.scene.objects import NEIGHBOURS
+from builders.scene.scene import Scene, Thing, window
 
 BASE_WIDTH = {True: 0.9, False: 0.4}
-"""Of a vehicle, and of anything else, as a share of its visible width."""
+"""The base of a vehicle, and of anything else, is this share of its visible width."""
 FIXTURE_REACH = 0.03
-"""How much of a half-hidden sign or bin is looked at, in picture heights."""
+"""A half-hidden sign or bin is looked at over this share of the picture's height."""
 
 
 def without(scene: Scene, thing: Thing) -> Scene:
@@ -67,7 +67,7 @@ def _complete_thing(
 
 
 def _other_half(scene: Scene, vehicle: Thing, hider: Thing, points: np.ndarray) -> np.ndarray:
-    """A vehicle's pixels, mirrored to where its hidden end would be."""
+    """Mirror a vehicle's pixels to where its hidden end would be."""
     ground, (x0, _, x1, _) = scene.ground, vehicle.box
     bearing, scale = ground.bearing(vehicle.box), ground.pixels_per_metre(vehicle.foot)
     width = ground.apparent_width(vehicle.kind, bearing, ground.distance(vehicle.foot)) * scale

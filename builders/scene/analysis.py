@@ -1,21 +1,67 @@
-"""What is in front of what, from the row where each part of the scene meets the ground."""
+"""Read an instance map as a scene, ordering its parts by where each meets the ground."""
 
 from dataclasses import replace
 from itertools import pairwise
 
 import cv2
 import numpy as np
+from PIL import Image
 
-from builders.cityscapes.classes import CLUTTER, FIXED, POLES, SIGNS, UPRIGHT
-from builders.cityscapes.ground import Ground
-from builders.cityscapes.scene import Thing, window
-from builders.cityscapes.things import NEIGHBOURS
+from builders.files import File
+from builders.scene.classes import (
+    BICYCLE,
+    CLUTTER,
+    FIXED,
+    OUT_OF_ROI,
+    PERSON,
+    POLES,
+    SIGNS,
+    UPRIGHT,
+)
+from builders.scene.ground import Ground, calibrated_ground, estimated_ground
+from builders.scene.objects import NEIGHBOURS, find_things
+from builders.scene.rules import CameraPrior
+from builders.scene.scene import Scene, Thing, window
+from shards.errors import InputError
+from shards.images import open_image
+from shards.labels import IDS_PER_CLASS, class_ids
 
 FOREMOST = np.iinfo(np.int16).max
 OVERHANG = 0.04
-"""In picture heights."""
+"""Clutter may overhang its base by this share of the picture's height."""
 MIN_TALL_M = 1.6
 """The top of anything lower is so near the horizon that it tells nothing of its distance."""
+
+
+def read_instances(file: File, size: tuple[int, int]) -> np.ndarray:
+    image = open_image(file.read(), file)
+    sixteen_bit = image.mode.startswith("I")
+    if not sixteen_bit and (image.mode != "L" or np.asarray(image).max() > OUT_OF_ROI):
+        raise InputError(
+            f"{file} is an 8-bit picture (mode {image.mode}), which cannot hold instance ids. "
+            "Use the 16-bit file from gtFine_trainvaltest.zip, unconverted."
+        )
+    ids = np.asarray(image.resize(size, Image.Resampling.NEAREST)).astype(np.uint16)
+    unknown = (ids > BICYCLE) & (ids < PERSON * IDS_PER_CLASS)
+    unknown |= ids >= (BICYCLE + 1) * IDS_PER_CLASS
+    if unknown.any():
+        raise InputError(
+            f"{file} holds {ids[unknown][0]}, which is no Cityscapes instance id. Use the "
+            "original instanceIds: not train ids, and resized by nearest neighbour only."
+        )
+    return ids
+
+
+def analyse(ids: np.ndarray, prior: CameraPrior, camera: File | None = None) -> Scene:
+    labels = class_ids(ids).astype(np.uint8)
+    owners, things = find_things(ids, labels)
+    if camera:
+        ground = calibrated_ground(camera, ids.shape[1], ids.shape[0])
+    else:
+        standing = [(t.kind, t.box) for t in things.values() if t.standing and not t.crowd]
+        ground = estimated_ground(labels, standing, prior)
+    things = {number: with_foot(thing, ground) for number, thing in things.items()}
+    return Scene(labels, owners, feet_map(labels, owners, things), things, ground)
 
 
 def with_foot(thing: Thing, ground: Ground) -> Thing:
@@ -32,7 +78,7 @@ def with_foot(thing: Thing, ground: Ground) -> Thing:
 
 
 def feet_map(labels: np.ndarray, owners: np.ndarray, things: dict[int, Thing]) -> np.ndarray:
-    """(H, W) int16. The ground and the sky hide nothing, and have 0."""
+    """Return each pixel's foot row as (H, W) int16. Ground and sky hide nothing, and have 0."""
     rows = np.arange(1, len(labels) + 1, dtype=np.int16)[:, None]
     # A wall, hedge or trunk stands where its column of pixels ends.
     ends = np.full(labels.shape, len(labels), np.int16)

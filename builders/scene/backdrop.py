@@ -9,26 +9,26 @@ vanishing point, so below the horizon a step along such a ray counts for little.
 import cv2
 import numpy as np
 
-from builders.cityscapes.classes import BACKDROP, BUILDING, FLAT, ROAD, SKY, VEGETATION, among
-from builders.cityscapes.ground import Ground
-from builders.cityscapes.scene import Scene, Thing, Window, window
-from builders.cityscapes.things import NEIGHBOURS
+from builders.scene.classes import BACKDROP, BUILDING, FLAT, ROAD, SKY, VEGETATION, among
+from builders.scene.ground import Ground
+from builders.scene.objects import NEIGHBOURS
+from builders.scene.scene import Scene, Thing, Window, window
 
 TALL = among(BUILDING, VEGETATION, SKY)
-"""These claim as one, because the edges between them are not straight."""
+"""These classes claim pixels as one, because the edges between them are not straight."""
 REACH = 0.5
-"""How far around the hole the backdrop is sought, in object heights."""
+"""The backdrop is sought this many object heights around the hole."""
 MAX_DONORS, MAX_GRID_POINTS = 200, 800
 ALONG_RAY, ALONG_UPRIGHT = 0.25, 0.7
-"""What a step counts for, against one across."""
+"""A step along a ray or an upright counts for this much of a step across it."""
 CLAIM = 2**15
 """A claim outweighs any nearness."""
 ROAD_END_M = 90
-"""Where a road that runs on behind the object is taken to end."""
+"""A road that runs on behind the object is taken to end at this distance."""
 
 
 def backdrop(scene: Scene, thing: Thing, at: Window, ring: np.ndarray) -> np.ndarray:
-    """Labels for the window `at`, in which `ring` marks the pixels around the object."""
+    """Return backdrop labels for the window `at`, in which `ring` surrounds the object."""
     points, classes = _donors(scene, thing)
     if not len(classes):
         return np.full(ring.shape, ROAD, np.uint8)
@@ -52,14 +52,14 @@ def backdrop(scene: Scene, thing: Thing, at: Window, ring: np.ndarray) -> np.nda
 
 
 def hull(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The mask of the convex hull of (N, 2) columns and rows."""
+    """Return the mask of the convex hull of (N, 2) columns and rows."""
     mask = np.zeros(shape, np.uint8)
     cv2.fillConvexPoly(mask, cv2.convexHull(points.astype(np.int32, order="C")), (1,))
     return mask.view(bool)
 
 
 def _donors(scene: Scene, thing: Thing) -> tuple[np.ndarray, np.ndarray]:
-    """Backdrop pixels that border the object or whatever else hides the backdrop near it."""
+    """Return the backdrop pixels that border the object or any other occluder near it."""
     at = window(thing.box, 2 + round(REACH * (thing.box[3] - thing.box[1])))
     labels = scene.labels[at]
     known = cv2.LUT(labels, BACKDROP.view(np.uint8))
@@ -70,7 +70,7 @@ def _donors(scene: Scene, thing: Thing) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _road_end(scene: Scene, thing: Thing) -> tuple[int, int] | None:
-    """The far end of the road, if the object hides it and the road narrows from both sides."""
+    """Return the road's far end, if the object hides it and the road narrows from both sides."""
     ground, (x0, y0, x1, y1) = scene.ground, thing.box
     end, step = round(ground.foot_at(ROAD_END_M)), max((x1 - x0) // 3, 2)
     if not (step < x0 < ground.width / 2 < x1 < ground.width - step - 1 and y0 < end < y1):
@@ -89,7 +89,7 @@ def _nearness(
     members: np.ndarray,
     present: np.ndarray,
 ) -> list[np.ndarray]:
-    """For each class, a map from 0 to `CLAIM`. It is smooth, so a coarse grid is enough."""
+    """Score each class's nearness from 0 to `CLAIM`. It is smooth, so a coarse grid is enough."""
     height, width = shape
     step = max(1.0, (width * height / MAX_GRID_POINTS) ** 0.5)
     across, down = max(round(width / step), 1), max(round(height / step), 1)

@@ -1,22 +1,38 @@
-"""Tell a frame's objects apart, and put each rider on their bicycle or motorcycle."""
+"""Tell a frame's objects apart, and measure what each one's outline touches."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from builders.cityscapes import classes
-from builders.cityscapes.classes import KIND_OF_LABELS, PERSON, RIDER
-from builders.cityscapes.scene import Thing, window
+from builders.scene.classes import (
+    CLUTTER,
+    DYNAMIC,
+    EGO,
+    FIXED,
+    FLAT,
+    KIND_OF_LABELS,
+    MOTORCYCLE,
+    PERSON,
+    RIDER,
+    among,
+)
+from builders.scene.scene import Scene, Thing, window
 from shards.labels import IDS_PER_CLASS
 from shards.masks import Box
 
 LOWEST_PART = 0.1
-"""The share of an object's height that counts as its feet or wheels."""
+"""This share of an object's height counts as its feet or wheels."""
 NEIGHBOURS = np.ones((3, 3), np.uint8)
+BORDER = FIXED & ~among(EGO)
+MAX_LUGGAGE_OUTLINE = 0.02
+LEVEL_RATIO = 0.93
+"""A neighbour this nearly as close as the object may be the one in front."""
 
 
 def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[int, Thing]]:
-    """The map of owners, and the things, each with its lowest visible row as its foot."""
+    """Return the map of owners, and the things with their lowest visible rows as their feet."""
     values = ids[labels >= PERSON]
     present = np.unique(values[np.diff(values, prepend=values[:1] + 1) != 0]).tolist()
     single = [value for value in present if value >= IDS_PER_CLASS]
@@ -56,13 +72,13 @@ def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[i
 def _mount(
     rider: int, boxes: dict[int, Box], owners: np.ndarray, made_of: list[tuple[int, ...]]
 ) -> int:
-    """The two-wheeler that the rider touches most, or 0."""
+    """Return the number of the two-wheeler that the rider touches most, or 0."""
     near = owners[window(boxes[rider], 1)]
     touched = near[cv2.dilate((near == rider).view(np.uint8), NEIGHBOURS).view(bool)]
     contacts = [
         (count, number)
         for number, count in enumerate(np.bincount(touched).tolist())
-        if number and count and made_of[number - 1][0] >= classes.MOTORCYCLE
+        if number and count and made_of[number - 1][0] >= MOTORCYCLE
     ]
     return max(contacts, default=(0, 0))[1]
 
@@ -72,4 +88,38 @@ def _is_standing(mask: np.ndarray, box: Box, labels: np.ndarray) -> bool:
         return False
     lowest = mask[-1 - int(len(mask) * LOWEST_PART) :].any(axis=0)
     beneath = labels[box[3], box[0] : box[2]][lowest]
-    return 2 * int(np.count_nonzero(classes.FLAT[beneath])) > len(beneath)
+    return 2 * int(np.count_nonzero(FLAT[beneath])) > len(beneath)
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """The pixels just outside an object tell whether it is whole and whether it stands out."""
+
+    hidden: float
+    """This share of them belongs to something in front of it."""
+    covering: float
+    """This share belongs to objects and clutter behind it."""
+    merged: float
+    """This share belongs to its own class."""
+    truncated: bool
+    accompanied: bool
+    """An accompanied person has a pram, a dog or a suitcase with them."""
+
+
+def outline(scene: Scene, thing: Thing) -> Outline:
+    ground, at = scene.ground, window(thing.box, 1)
+    mask = (scene.owners[at] == thing.number).view(np.uint8)
+    ring = np.divmod(np.flatnonzero(cv2.dilate(mask, NEIGHBOURS) > mask), mask.shape[1])
+    labels, others = scene.labels[at][ring], scene.owners[at][ring] > 0
+    x0, y0, x1, y1 = thing.box
+    level = min(ground.horizon + (y1 - ground.horizon) * LEVEL_RATIO, y1 - 1)
+    in_front = scene.feet[at][ring] > level
+    counts, length = np.bincount(labels, minlength=256), max(len(labels), 1)
+    at_edge = min(x0, y0, ground.width - x1, ground.height - y1) <= 0
+    return Outline(
+        hidden=np.count_nonzero(in_front) / length,
+        covering=np.count_nonzero((others | CLUTTER[labels]) & ~in_front) / length,
+        merged=sum(counts[label] for label in thing.kind.labels) / length,
+        truncated=at_edge or bool(counts[BORDER].any()),
+        accompanied=not thing.kind.is_vehicle and counts[DYNAMIC] > MAX_LUGGAGE_OUTLINE * length,
+    )

@@ -1,4 +1,4 @@
-"""What the builder knows of Cityscapes' label ids, and of each kind of object."""
+"""This module names Cityscapes' label ids, and gives the size and habits of each kind of object."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ PERSON, RIDER, CAR, TRUCK, BUS, CARAVAN, TRAILER, TRAIN, MOTORCYCLE, BICYCLE = r
 
 
 def among(*labels: int) -> np.ndarray:
-    """A table from label id to whether it is one of `labels`."""
+    """Return a lookup table that says of each label id whether it is one of `labels`."""
     return np.isin(np.arange(256), labels)
 
 
@@ -27,8 +27,8 @@ BACKDROP = FLAT | UPRIGHT | among(SKY)
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
-    """Sizes are typical ones, in metres."""
+class ObjectKind:
+    """A kind of object, such as a car or a cyclist, has a typical size in metres."""
 
     name: str
     labels: tuple[int, ...]
@@ -36,9 +36,9 @@ class Kind:
     width: float
     length: float
     surfaces: Mapping[int, float]
-    """What it may stand on, and how readily it is put there."""
+    """Each label that it may stand on maps to how readily it is put there."""
     parked: bool = False
-    """With nobody to drive it, it belongs at the road's edge."""
+    """A parked kind has nobody to drive it, so it belongs at the road's edge."""
 
     @property
     def class_name(self) -> str:
@@ -50,7 +50,7 @@ class Kind:
 
     @property
     def drives(self) -> bool:
-        """Whether it has to point along the road."""
+        """A kind that drives has to point along the road."""
         return SIDEWALK not in self.surfaces
 
     @property
@@ -62,18 +62,20 @@ _CARRIAGEWAY = {ROAD: 1.0, PARKING: 1.0}
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("person", (PERSON,), 1.72, 0.6, 0.5, {SIDEWALK: 1.0, ROAD: 0.08}),
-        Kind("cyclist", (RIDER, BICYCLE), 1.78, 0.6, 1.6, {ROAD: 1.0}),
-        Kind("motorcyclist", (RIDER, MOTORCYCLE), 1.68, 0.8, 1.9, {ROAD: 1.0}),
-        Kind("rider", (RIDER,), 1.7, 0.6, 1.6, {}),  # one whose mount is hidden or in a crowd
-        Kind("car", (CAR,), 1.52, 1.8, 4.3, _CARRIAGEWAY),
-        Kind("truck", (TRUCK,), 3.0, 2.4, 7.0, _CARRIAGEWAY),
-        Kind("bus", (BUS,), 3.1, 2.55, 11.0, {ROAD: 1.0}),
-        Kind("caravan", (CARAVAN,), 2.7, 2.2, 5.5, _CARRIAGEWAY, parked=True),
-        Kind("trailer", (TRAILER,), 1.8, 1.8, 3.0, _CARRIAGEWAY, parked=True),
-        Kind("train", (TRAIN,), 3.5, 2.5, 20.0, {RAIL_TRACK: 1.0, ROAD: 0.5}),
-        Kind("motorcycle", (MOTORCYCLE,), 1.25, 0.8, 1.6, _CARRIAGEWAY, parked=True),
-        Kind("bicycle", (BICYCLE,), 1.08, 0.6, 1.0, {SIDEWALK: 1.0, PARKING: 1.0}, parked=True),
+        ObjectKind("person", (PERSON,), 1.72, 0.6, 0.5, {SIDEWALK: 1.0, ROAD: 0.08}),
+        ObjectKind("cyclist", (RIDER, BICYCLE), 1.78, 0.6, 1.6, {ROAD: 1.0}),
+        ObjectKind("motorcyclist", (RIDER, MOTORCYCLE), 1.68, 0.8, 1.9, {ROAD: 1.0}),
+        ObjectKind("rider", (RIDER,), 1.7, 0.6, 1.6, {}),  # one whose mount is hidden or in a crowd
+        ObjectKind("car", (CAR,), 1.52, 1.8, 4.3, _CARRIAGEWAY),
+        ObjectKind("truck", (TRUCK,), 3.0, 2.4, 7.0, _CARRIAGEWAY),
+        ObjectKind("bus", (BUS,), 3.1, 2.55, 11.0, {ROAD: 1.0}),
+        ObjectKind("caravan", (CARAVAN,), 2.7, 2.2, 5.5, _CARRIAGEWAY, parked=True),
+        ObjectKind("trailer", (TRAILER,), 1.8, 1.8, 3.0, _CARRIAGEWAY, parked=True),
+        ObjectKind("train", (TRAIN,), 3.5, 2.5, 20.0, {RAIL_TRACK: 1.0, ROAD: 0.5}),
+        ObjectKind("motorcycle", (MOTORCYCLE,), 1.25, 0.8, 1.6, _CARRIAGEWAY, parked=True),
+        ObjectKind(
+            "bicycle", (BICYCLE,), 1.08, 0.6, 1.0, {SIDEWALK: 1.0, PARKING: 1.0}, parked=True
+        ),
     )
 }
 KIND_OF_LABELS = {kind.labels: kind for kind in KINDS.values()}

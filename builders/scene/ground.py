@@ -1,4 +1,4 @@
-"""The ground plane: where the horizon is, and so how large and how far things are."""
+"""The ground plane gives an object's size and distance from the row where it stands."""
 
 import json
 import math
@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from builders.cityscapes.classes import ROAD, Kind
-from builders.cityscapes.recipe import Camera
 from builders.files import File
+from builders.scene.classes import ROAD, ObjectKind
+from builders.scene.rules import CameraPrior
 from shards.errors import InputError
 from shards.masks import Box
 
@@ -17,12 +17,12 @@ CALIBRATED_ROWS = 1024
 # Standard errors of the evidence for the horizon, in picture heights.
 GUESS_ERROR, ROAD_END_ERROR, OBJECT_ERROR = 0.04, 0.04, 0.012
 HEIGHT_SPREAD = {"car": 0.1, "person": 0.08, "cyclist": 0.1, "bus": 0.15}
-"""How much objects of a kind differ in height. The other kinds vary too much to tell."""
+"""Objects of a kind differ in height by this share. The other kinds vary too much to vote."""
 BORDER = 0.02
 """An object this near the side, in picture widths, may be cut and so too low."""
 ROAD_END_M = 120
 BODY_LENGTH = 0.8
-"""The share of a vehicle's length over which it has its full width."""
+"""A vehicle has its full width over this share of its length."""
 MIN_DROP = 0.004
 """What stands less than this share of the picture's height below the horizon is simply far."""
 
@@ -47,17 +47,17 @@ class Ground:
         return self.horizon + self.focal_length * self.camera_height_m / distance
 
     def bearing(self, box: Box) -> float:
-        """From -0.5 at the left edge to 0.5 at the right."""
+        """Return the box's direction, from -0.5 at the left edge to 0.5 at the right."""
         return (box[0] + box[2]) / 2 / self.width - 0.5
 
-    def apparent_width(self, kind: Kind, bearing: float, distance: float) -> float:
-        """Metres across, at its near end, of one that points along the road and shows its side."""
+    def apparent_width(self, kind: ObjectKind, bearing: float, distance: float) -> float:
+        """Return how many metres wide an object that points along the road looks."""
         lateral = abs(bearing) * self.width / self.focal_length * distance
         taper = distance / (distance + BODY_LENGTH * kind.length)
         return max(kind.width, 2 * (lateral * (1 - taper) + kind.width * taper) / (1 + taper))
 
     def nearer(self, box: Box, ratio: float) -> Box:
-        """The box of an object that has come straight along the road, to 1/`ratio` the distance."""
+        """Return the box of an object that has come along the road to 1/`ratio` of its distance."""
         x0, y0, x1, y1 = box
         middle = self.width / 2
         left, right = (round(middle + (x - middle) * ratio) for x in (x0, x1))
@@ -81,7 +81,7 @@ def calibrated_ground(file: File, width: int, height: int) -> Ground:
 
 
 def estimated_ground(
-    labels: np.ndarray, standing: Iterable[tuple[Kind, Box]], camera: Camera
+    labels: np.ndarray, standing: Iterable[tuple[ObjectKind, Box]], camera: CameraPrior
 ) -> Ground:
     """Each standing object, the road's far end and the usual camera vote for a horizon."""
     height, width = labels.shape

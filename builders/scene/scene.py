@@ -1,18 +1,18 @@
-"""A label map together with what it does not show: which object is which, and what is in front."""
+"""A scene is a label map that also knows which object is which, and what is in front."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from builders.cityscapes.classes import KINDS, Kind
-from builders.cityscapes.ground import Ground
+from builders.scene.classes import KINDS, ObjectKind
+from builders.scene.ground import Ground
 from shards.masks import Box, bounding_box
 
 Window = tuple[slice, slice]
 
 
 def window(box: Box, margin: int = 0) -> Window:
-    """The rows and columns of a box, as far as it lies in the picture."""
+    """Return the rows and columns of a box, as far as it lies in the picture."""
     x0, y0, x1, y1 = box
     return (
         slice(max(y0 - margin, 0), max(y1 + margin, 0)),
@@ -22,24 +22,24 @@ def window(box: Box, margin: int = 0) -> Window:
 
 @dataclass(frozen=True, slots=True)
 class Thing:
-    """One object, a rider with their mount, or a crowd. `box` and `area` are of what is visible."""
+    """A thing is an object, a mounted rider or a crowd. `box` and `area` cover what shows."""
 
     number: int
     kind_name: str
     box: Box
     area: int
     foot: int
-    """The row where it meets the ground, which is a guess if that is hidden."""
+    """It meets the ground at this row, which is a guess if its base is hidden."""
     standing: bool = True
-    """Whether it is seen to meet the ground."""
+    """A standing thing is seen to meet the ground."""
     crowd: bool = False
     instance: int = 0
-    """Its id in the frame's instance map."""
+    """This is its id in the frame's instance map."""
     donor: str = ""
-    """Where a pasted object was cut from."""
+    """A pasted object names the frame and instance that it was cut from."""
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ObjectKind:
         return KINDS[self.kind_name]
 
     def seen_as(self, mask: np.ndarray, at: Window) -> "Thing":
@@ -51,20 +51,20 @@ class Thing:
 
 @dataclass(frozen=True, slots=True)
 class Scene:
-    """The three maps are (H, W), and never change: an edit makes a new scene."""
+    """A scene's three maps are (H, W) and never change: an edit makes a new scene."""
 
     labels: np.ndarray
     owners: np.ndarray
-    """The number of the thing at each pixel, or 0."""
+    """Each pixel holds the number of its thing, or 0."""
     feet: np.ndarray
-    """The row where what is at each pixel meets the ground. The greater one is in front."""
+    """Each pixel holds the row where its surface meets the ground. The greater row is in front."""
     things: dict[int, Thing]
     ground: Ground
 
     def painted(
         self, at: Window, mask: np.ndarray, labels: np.ndarray, thing: Thing | None = None
     ) -> "Scene":
-        """With `labels` under `mask`, belonging to `thing` or else to the backdrop."""
+        """Return a scene with `labels` under `mask`, which belong to `thing` or to the backdrop."""
         painted, owners, feet = self.labels.copy(), self.owners.copy(), self.feet.copy()
         np.copyto(painted[at], labels, where=mask)
         np.copyto(owners[at], thing.number if thing else 0, where=mask)

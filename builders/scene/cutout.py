@@ -1,30 +1,41 @@
-"""An object lifted out of its frame, to be drawn at another place and size."""
+"""A cut-out is an object lifted from its frame, to be drawn at another place and size."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from builders.cityscapes.classes import KINDS, Kind
-from builders.cityscapes.ground import Ground
-from builders.cityscapes.scene import Scene, Thing, window
+from builders.scene.classes import KINDS, ObjectKind
+from builders.scene.ground import Ground
+from builders.scene.objects import outline
+from builders.scene.rules import CutoutRules
+from builders.scene.scene import Scene, Thing, window
 
 VEHICLE_SOLIDITY = 0.9
 """A whole vehicle fills about this much of its convex hull, or more."""
 WIDTH_SLACK_M, WIDTH_SPREAD = 0.25, 0.12
+HOPELESS_OUTLINE = 0.35
+"""An object with more of its outline hidden is of no use even to a small folder."""
+HOPELESS_HEIGHT = 0.7
+"""An object under this share of the rules' least height is of no use either."""
+FAULT = 0.15
+"""Being small, oddly sized or crosswise ranks like having this much of the outline hidden."""
+HEIGHT_SPREAD = 0.08
+"""A pasted object is within this share of its kind's usual height: the rest is horizon error."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cutout:
     kind_name: str
     labels: np.ndarray
-    """(h, w) label ids, 0 outside the object."""
+    """The label ids are (h, w), with 0 outside the object."""
     height_m: float
     bearing: float
-    """Where it was seen, which decides how much of its side shows."""
+    """The bearing at which it was seen decides how much of its side shows."""
     donor: str = ""
     flaw: float = 0.0
-    """The share of its outline that something covered, and more if it is unsuitable otherwise."""
+    """The flaw is the hidden share of its outline, plus `FAULT` for each other defect."""
 
     @classmethod
     def of(cls, scene: Scene, thing: Thing, donor: str = "") -> "Cutout":
@@ -35,7 +46,7 @@ class Cutout:
         return cls(thing.kind_name, labels, height_m, bearing, donor)
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ObjectKind:
         return KINDS[self.kind_name]
 
     @property
@@ -44,11 +55,11 @@ class Cutout:
 
     @property
     def size_error(self) -> float:
-        """1 if it is as tall as is usual for its kind, and more if it is taller or shorter."""
+        """Return the ratio, 1 or more, between its height and the usual one of its kind."""
         return max(self.height_m / self.kind.height, self.kind.height / self.height_m)
 
     def points_along_road(self, ground: Ground, bearing: float, distance: float) -> bool:
-        """Whether it would, at that place. One seen across a junction blocks any other road."""
+        """Say whether its width suits an object that points along the road at that place."""
         if not self.kind.drives:
             return True
         expected = ground.apparent_width(self.kind, bearing, distance)
@@ -56,7 +67,7 @@ class Cutout:
         return error <= WIDTH_SLACK_M + WIDTH_SPREAD * expected
 
     def damage(self) -> float:
-        """The share that its shape shows to be missing or cut off, whatever hid it."""
+        """Return the share that its shape shows to be missing or severed, whatever hid it."""
         mask = (self.labels > 0).view(np.uint8)
         outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         areas = [cv2.contourArea(outline) + 1 for outline in outlines]
@@ -70,7 +81,7 @@ class Cutout:
         return replace(self, labels=cv2.flip(self.labels, 1), bearing=-self.bearing)
 
     def drawn(self, width: int, height: int) -> np.ndarray:
-        """Scaled with a smooth outline: stair steps would give a pasted object away."""
+        """Scale the labels with a smooth outline, since stair steps give a pasted object away."""
 
         def coverage(mask: np.ndarray) -> np.ndarray:
             hard = mask.view(np.uint8) * np.uint8(255)
@@ -84,3 +95,29 @@ class Cutout:
         for label in rider:
             labels[(coverage(self.labels == label) > whole // 2) & (whole > 127)] = label
         return labels
+
+
+def candidates(frame: str, scene: Scene, rules: CutoutRules) -> Iterator[Cutout]:
+    """Yield the frame's untruncated objects that stand on the ground, each with its flaw."""
+    ground = scene.ground
+    for thing in scene.things.values():
+        height = (thing.box[3] - thing.box[1]) / ground.height
+        if thing.crowd or not (thing.standing and thing.kind.surfaces):
+            continue
+        if height < HOPELESS_HEIGHT * rules.min_height:
+            continue
+        edge = outline(scene, thing)
+        if edge.truncated or edge.hidden > HOPELESS_OUTLINE:
+            continue
+        cutout = Cutout.of(scene, thing, f"{frame}#{thing.instance}")
+        faults = (
+            height < rules.min_height,
+            cutout.size_error > rules.max_size_error,
+            not cutout.points_along_road(ground, cutout.bearing, ground.distance(thing.foot)),
+        )
+        low, high = (thing.kind.height * (1 + side * HEIGHT_SPREAD) for side in (-1, 1))
+        yield replace(
+            cutout,
+            height_m=min(max(cutout.height_m, low), high),
+            flaw=max(edge.hidden, cutout.damage()) + FAULT * sum(faults),
+        )

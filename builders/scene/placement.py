@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from builders.cityscapes.classes import BACKDROP, Kind
-from builders.cityscapes.cutout import Cutout
-from builders.cityscapes.ground import Ground
-from builders.cityscapes.recipe import PlacementRules
-from builders.cityscapes.scene import Scene, Thing, window
+from builders.scene.classes import BACKDROP, FLAT, ROAD, ObjectKind
+from builders.scene.cutout import Cutout
+from builders.scene.ground import Ground
+from builders.scene.rules import PlacementRules
+from builders.scene.scene import Scene, Thing, window
 from shards.masks import Box
 
 BASE_HEIGHT_M = 0.3
@@ -15,11 +15,11 @@ MIN_BASE_IN_VIEW = 0.6
 MIN_ROWS_DRAWN = 0.92
 """A bicycle's stem can vanish when it is scaled, and leave its handlebar in the air."""
 WHEELBASE = (0.4, 0.8)
-"""Where the ground is looked at, in vehicle lengths from the near end."""
+"""The ground is checked at these shares of a vehicle's length from its near end."""
 
 
 class Unfit(Exception):
-    """This attempt at an edit fails. The message is the reason that it is counted under."""
+    """An attempt at an edit has failed. The message is the reason that it is counted under."""
 
 
 def box_at(ground: Ground, cutout: Cutout, column: float, foot: int) -> Box:
@@ -61,9 +61,9 @@ def place(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tupl
 
 
 def footprint(
-    ground: Ground, kind: Kind, box: Box, foot: int, clearance: float = 0
+    ground: Ground, kind: ObjectKind, box: Box, foot: int, clearance: float = 0
 ) -> tuple[float, float, float, float]:
-    """Left, near, right and far edges on the ground, in metres from the camera."""
+    """Return the left, near, right and far edges on the ground, in metres from the camera."""
     scale, middle = ground.pixels_per_metre(foot), ground.width / 2
     left, right = (box[0] - middle) / scale, (box[2] - middle) / scale
     near = ground.focal_length / scale
@@ -74,7 +74,7 @@ def _overlap(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
 
-def _check_support(scene: Scene, kind: Kind, box: Box, rules: PlacementRules) -> None:
+def _check_support(scene: Scene, kind: ObjectKind, box: Box, rules: PlacementRules) -> None:
     ground, (x0, _, x1, foot) = scene.ground, box
     far = ground.foot_at(ground.distance(foot) + kind.length / 2)
     rise = min(foot - far, BASE_HEIGHT_M * ground.pixels_per_metre(foot))
@@ -87,7 +87,7 @@ def _check_support(scene: Scene, kind: Kind, box: Box, rules: PlacementRules) ->
         raise Unfit("mostly hidden")
 
 
-def _check_far_wheels(scene: Scene, kind: Kind, box: Box) -> None:
+def _check_far_wheels(scene: Scene, kind: ObjectKind, box: Box) -> None:
     """The road has to go on under the whole length, as far as it can be seen."""
     ground = scene.ground
     left, near, right, _ = footprint(ground, kind, box, box[3])
@@ -103,3 +103,14 @@ def _check_far_wheels(scene: Scene, kind: Kind, box: Box) -> None:
                 in_view = BACKDROP[label] and scene.feet[row, column] <= box[3]
                 if in_view and not kind.support[label]:
                     raise Unfit("no support")
+
+
+def strays(scene: Scene, kind: ObjectKind, column: float, foot: int, rules: PlacementRules) -> bool:
+    """Say whether something parked would be out in the road, with no kerb beside it."""
+    if not kind.parked:
+        return False
+    reach = rules.max_kerb_distance_m + kind.width / 2
+    reach *= scene.ground.pixels_per_metre(foot)
+    beside = slice(max(round(column - reach), 0), round(column + reach))
+    row = scene.labels[foot, beside]
+    return not (FLAT[row] & (row != ROAD)).any()
