@@ -7,8 +7,7 @@ from typing import Any
 from shards.locate import open_shards
 from shards.parallel import core_count
 from timmodel.presets import preset_config
-from timmodel.pretrained import fetch_bert
-from timmodel.training.edits import set_up
+from timmodel.training.edits import editing_job
 
 BATCH = 64
 
@@ -20,7 +19,7 @@ def measure_loader(shards: str, settings: dict[str, Any]) -> dict[str, Any]:
 
     data, workers = open_shards(shards), core_count()
     config = preset_config("fast", {"runtime.workers": workers} | settings)
-    loader = set_up(data, config, *fetch_bert(config.model, weights=False)).loader
+    loader = editing_job(data, config).loader
     split, ours = loader.split, loader.batches(BATCH)
     stock = (
         webdataset.WebDataset([file.location for file in split.files], shardshuffle=False)

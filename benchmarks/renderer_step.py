@@ -51,7 +51,7 @@ def plain(config: RenderConfig, arrays: Arrays) -> Callable[[], object]:
 
 
 def tuned(config: RenderConfig, arrays: Arrays) -> Callable[[], object]:
-    step = Step(new_objective(config), config.train.batch, config.train, config.runtime)
+    step = Step(new_objective(config), config.train.batch, config.train, config.runtime, tokens=0)
     return lambda: step(arrays, 0.1, 0)
 
 

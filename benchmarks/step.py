@@ -12,8 +12,7 @@ from shards.locate import open_shards
 from timmodel.config import Config
 from timmodel.devices import pick_device
 from timmodel.presets import preset_config
-from timmodel.pretrained import fetch_bert
-from timmodel.training.edits import set_up
+from timmodel.training.edits import editing_job
 from timmodel.training.loader import Arrays
 from timmodel.training.step import Step
 
@@ -25,9 +24,11 @@ class Rig:
     """The last stage of a preset, ready to be stepped."""
 
     def __init__(self, shards: str, config: Config) -> None:
-        setup = set_up(open_shards(shards), config, *fetch_bert(config.model))
+        setup = editing_job(open_shards(shards), config)
         self.data, self.loader, self.stage = setup.info.data, setup.loader, setup.stages[-1]
-        self.step = Step(self.stage.objective, self.stage.batch, config.train, config.runtime)
+        self.step = Step(
+            self.stage.objective, self.stage.batch, config.train, config.runtime, self.data.tokens
+        )
         self.batch = next(self.loader.batches(self.stage.batch))
 
     def milliseconds(self, batches: Iterator[Arrays], seconds: float) -> float:

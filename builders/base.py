@@ -14,8 +14,6 @@ Unit = TypeVar("Unit")
 T = TypeVar("T")
 R = TypeVar("R")
 
-VAL_SHARE = 0.05
-
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
@@ -23,6 +21,8 @@ class Rejection:
     """A few fixed words, by which rejections are counted."""
     culprit: str = ""
     """The input at fault, such as a table's row, where the user can mend it."""
+    faulty: bool = True
+    """False for a culprit that is merely outside the part of a dataset that the user has."""
 
 
 class Map(Protocol):
@@ -45,7 +45,10 @@ class Plan(Generic[Unit]):
 
 
 class Builder(Protocol[Unit]):
-    """Making one checks the inputs, quickly. Slow preparation belongs in `plan`."""
+    """Making one checks the inputs, quickly. Slow preparation belongs in `plan`.
+
+    `about` is read again after `plan`, which may settle its size and benchmark.
+    """
 
     @property
     def about(self) -> About: ...
@@ -60,24 +63,3 @@ def stable_hash(*names: object) -> int:
 def unit_random(seed: int, *unit: object) -> np.random.Generator:
     """The randomness of one unit, the same in any process."""
     return np.random.default_rng(stable_hash(seed, *unit))
-
-
-def held_out(scenes: Iterable[str]) -> set[str]:
-    """About 5% of the training scenes, as `val` for a source that has none. No seed affects it."""
-    ranked = sorted(set(scenes), key=stable_hash)
-    return set(ranked[: round(len(ranked) * VAL_SHARE)])
-
-
-def with_val(
-    units: Mapping[SplitName, list[Unit]], scene_of: Callable[[Unit], str]
-) -> Mapping[SplitName, list[Unit]]:
-    """Move about 5% of the training scenes, each with all its units, unless `val` has some."""
-    if units.get("val"):
-        return units
-    train = units.get("train", [])
-    val = held_out(map(scene_of, train))
-    return {
-        **units,
-        "train": [unit for unit in train if scene_of(unit) not in val],
-        "val": [unit for unit in train if scene_of(unit) in val],
-    }

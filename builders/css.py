@@ -1,19 +1,20 @@
 """The CSS dataset (Vo et al., 2019), from its folder or zip."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from builders.base import Map, Plan, Rejection, with_val
-from builders.files import existing, find_files
+from builders.base import Map, Plan, Rejection
+from builders.files import checksums, existing, find_files
+from builders.holdout import shared_pictures, with_val
 from builders.npy import load_npy
 from shards.errors import InputError
-from shards.images import as_rgb, open_image, resize
+from shards.image_files import read_image
+from shards.images import resize
 from shards.manifest import About, SplitName
-from shards.masks import NO_BOX, Tolerance, bounding_box, difference_mask
+from shards.masks import NO_BOX, Tolerance, difference_mask, main_patch_box
 from shards.sample import Meta, Sample
 from shards.settings import Settings, Size, fingerprint
 from shards.words import check_instruction
@@ -43,14 +44,14 @@ class Css:
             raise InputError(f"no {INDEX} in {root}. {WHERE}")
         self.recipe, self.index = recipe, found[0]
         self.images = self.index.beside("images/*.png")
-        sizes = {name: file.size for name, file in self.images.items()}
+        self._checksums = dict(zip(self.images, checksums(self.images.values()), strict=True))
         self.about = About(
             source="css",
             credit="CSS (Vo et al., 2019), made with the CLEVR toolkit (Johnson et al., 2017)",
             licence="The terms of the CSS download",
             size=recipe.size,
             recipe=recipe.model_dump(mode="json") | {"aligned": False},
-            inputs=fingerprint([hashlib.sha256(self.index.read()).hexdigest(), sizes]),
+            inputs=fingerprint([self.index.checksum(), self._checksums]),
         )
 
     def plan(self, map: Map) -> Plan[Pair]:
@@ -65,7 +66,13 @@ class Css:
                 f"the folder `images` beside {self.index} lacks {len(missing):,} of "
                 f"{len(needed):,} images, such as {min(missing)}. Download or unpack it again."
             )
-        return Plan(with_val({"train": train, "test": test}, lambda p: p.meta.scene), self.make)
+
+        def pictures(pair: Pair) -> list[str]:
+            return [self._checksums[f"{name}.png"] for name in (pair.source, pair.target)]
+
+        pairs = with_val({"train": train, "test": test}, lambda p: [p.meta.scene, *pictures(p)])
+        notes = list(shared_pictures(pairs, pictures, lambda pair: pair.source))
+        return Plan(pairs, self.make, notes=notes)
 
     def make(self, split: SplitName, pair: Pair) -> list[Sample | Rejection]:
         try:
@@ -75,7 +82,7 @@ class Css:
             return [Rejection("unreadable pair", str(error))]
         tolerance = self.recipe.tolerance if self.recipe.mask == "tolerant" else None
         mask = difference_mask(source, target, tolerance)
-        box, op = bounding_box(mask), pair.meta.op
+        box, op = main_patch_box(mask, source, target), pair.meta.op
         boxes = {
             "source_box": NO_BOX if op == "add" else box,
             "target_box": NO_BOX if op == "remove" else box,
@@ -84,7 +91,7 @@ class Css:
 
     def _image(self, name: str) -> np.ndarray:
         file = self.images[f"{name}.png"]
-        return resize(as_rgb(open_image(file.read(), file)), self.recipe.size)
+        return resize(read_image(file.read(), None, file).pixels, self.recipe.size)
 
 
 def _pairs(split: str, data: dict[str, Any]) -> Iterator[Pair]:

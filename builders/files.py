@@ -2,7 +2,8 @@
 
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -10,6 +11,7 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from shards.archives import read_member
 from shards.errors import InputError
+from shards.files import PathLike, checksum, local_path, zip_checksum
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,12 @@ class File:
         """Its whole path, on disk or within the zip."""
         return PurePosixPath(self.member) if self.member else self.path.absolute()
 
+    def checksum(self) -> str:
+        """A zip lists the checksums of its members, so they need not be read."""
+        if not self.member:
+            return checksum(self.path)
+        return zip_checksum(self.size, _archive(self.path).getinfo(self.member).CRC)
+
     def read(self) -> bytes:
         if not self.member:
             return self.path.read_bytes()
@@ -43,8 +51,14 @@ class File:
         return {file.place.name: file for file in files if file.place.parent == wanted.parent}
 
 
-def existing(root: Path | str, advice: str) -> Path:
-    if not (path := Path(root).expanduser()).exists():
+def checksums(files: Iterable[File]) -> list[str]:
+    """Read the files on a few threads, which hides the latency of a network disk."""
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(File.checksum, files))
+
+
+def existing(root: PathLike, advice: str) -> Path:
+    if not (path := local_path(root)).exists():
         raise InputError(f"{path} does not exist. {advice}")
     return path
 
@@ -52,17 +66,19 @@ def existing(root: Path | str, advice: str) -> Path:
 def find_files(root: Path, pattern: str, usual_zips: str) -> list[File]:
     """The files in `root`, at any depth, whose names match `pattern` and are not hidden.
 
-    Where none is unpacked, they come from the zips that match `usual_zips`, or else from any
-    other. Only the former must be whole, since a folder of downloads may hold anything.
+    They also come from the zips that match `usual_zips`, since people unpack some and not others.
+    Failing both, any other zip is searched. It need not be whole, as downloads may be anything.
     """
     if not root.is_dir():
         return [_on_disk(root)] if _matches(root.name, pattern) else _members(root, pattern)
     paths = list(_walk(root))
-    if unpacked := [_on_disk(path) for path in paths if _matches(path.name, pattern)]:
-        return unpacked
-    usual = [path for path in paths if _matches(path.name, usual_zips)]
-    others = (path for path in paths if _matches(path.name, "*.zip") and zipfile.is_zipfile(path))
-    return [file for archive in usual or others for file in _members(archive, pattern)]
+    unpacked = [_on_disk(path) for path in paths if _matches(path.name, pattern)]
+    zips = [path for path in paths if _matches(path.name, usual_zips)]
+    if unpacked:
+        zips = list(filter(zipfile.is_zipfile, zips))
+    elif not zips:
+        zips = [p for p in paths if _matches(p.name, "*.zip") and zipfile.is_zipfile(p)]
+    return unpacked + [file for archive in zips for file in _members(archive, pattern)]
 
 
 def _matches(name: str, pattern: str) -> bool:

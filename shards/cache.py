@@ -1,12 +1,14 @@
 """Copies of remote shards on disk. Any number of processes share them, within one bound."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from shards.errors import InputError
+from shards.files import local_path
 
 DEFAULT_GIB = 32
 LIMIT_VARIABLE = "TIMDATA_CACHE_GIB"
@@ -14,8 +16,12 @@ ABANDONED_SECONDS = 600
 """A download that has not grown for so long belongs to a process that died."""
 
 
+_COPY = re.compile(r"(?:[0-9a-f]{16}|[0-9a-f]{64})\.(?:tar|\d+\.partial)")
+"""Copies are named by digest. Other files in the folder are the user's, and are never evicted."""
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("TIMDATA_CACHE") or Path.home() / ".cache" / "timdata")
+    return local_path(os.environ.get("TIMDATA_CACHE") or "~/.cache/timdata")
 
 
 def cache_limit() -> int:
@@ -61,7 +67,7 @@ def fetch(name: str, size: int, download: Callable[[Path], None]) -> Path:
 def _evict(folder: Path) -> None:
     """Remove the least recently used copies, until the rest and all downloads fit."""
     used, removable = 0, []
-    for path in (*folder.glob("*.tar"), *folder.glob("*.partial")):
+    for path in (path for path in folder.iterdir() if _COPY.fullmatch(path.name)):
         with suppress(FileNotFoundError):
             status, whole = path.stat(), path.suffix == ".tar"
             size = status.st_size if whole else int(path.suffixes[0][1:])

@@ -2,8 +2,6 @@
 
 from functools import cache
 
-import numpy as np
-
 from shards.labels import LabelSpace
 
 UNLABELLED = 182
@@ -39,8 +37,3 @@ def coco_stuff() -> LabelSpace:
     colours = [cube[(number + 1) * _STRIDE % len(cube)] for number in range(UNLABELLED)]
     classes = tuple(name.replace("_", " ") for name in _CLASSES.split())
     return LabelSpace(name="coco-stuff", classes=classes, colours=(*colours, (0, 0, 0)))
-
-
-def from_official(values: np.ndarray) -> np.ndarray:
-    """Label ids from the values of an official PNG."""
-    return np.where(values == 255, np.uint8(UNLABELLED), values)

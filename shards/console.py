@@ -1,42 +1,74 @@
 """How both commands speak: results to stdout, progress and errors to stderr."""
 
+import io
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 import typer
+from typer.core import TyperGroup
 
-from shards.errors import InputError
-from shards.urls import redacted
+from shards.errors import InputError, redacted
 
 LOG_EVERY_SECONDS = 15
+_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|insufficient memory|bad_alloc", re.I)
+"""How torch and OpenCV say it, since neither raises `MemoryError`."""
 
 
 class Advance(Protocol):
     def __call__(self, amount: float = 1, status: str = "") -> None: ...
 
 
+class _Commands(TyperGroup):
+    """Typer's own errors quote the arguments, and an argument may be a URL with a password."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = redacted(message)
+            raise
+
+
 def new_app(summary: str) -> typer.Typer:
     return typer.Typer(
-        help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        cls=_Commands,
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
     )
 
 
 def run(app: typer.Typer) -> None:
     """Run a command, turning a user's mistake into one line and a non-zero exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:
-        print(f"error: {redacted(str(error))}", file=sys.stderr)
-        sys.exit(1)
+        _fail(str(error))
+    except UnicodeEncodeError as error:
+        _fail(f"{error.object[:200]} is not valid Unicode. Rename the file, or retype the text.")
+    except Exception as error:
+        if not (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise
+        _fail("out of memory. Use a smaller batch, size or model, or fewer workers.")
+
+
+def _fail(message: str) -> None:
+    print(f"error: {redacted(message)}", file=sys.stderr)
+    sys.exit(1)
 
 
 def log(message: str) -> None:
     if _speaks():
-        print(message, file=sys.stderr, flush=True)
+        print(redacted(message), file=sys.stderr, flush=True)
 
 
 def _speaks() -> bool:

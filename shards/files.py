@@ -1,7 +1,8 @@
-"""Writing that survives a kill, a full disk and a second writer."""
+"""Local files: their paths, their checksums, and writing that survives a kill or a full disk."""
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,24 +10,64 @@ from typing import IO
 
 from shards.errors import InputError
 
-PARTIAL = ".partial"
-LOCK = ".lock"
+PathLike = str | os.PathLike[str]
+
+
+def local_path(given: PathLike) -> Path:
+    """Read a path that a user gave. A tilde is the home folder, and a URL is refused."""
+    text = os.fspath(given)
+    if (url := re.match(r"(\w{2,}):/", text)) and not Path(url[0]).exists():
+        raise InputError(f"this takes a file or folder on disk, not a {url[1]}:// URL")
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        raise InputError(f"{text} cannot be the name of a file") from None
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - pathlib raises on an unknown user
+
+
+def checksum(content: bytes | Path) -> str:
+    """Name a file's whole content by its size and CRC-32, which is what a zip lists too."""
+    if isinstance(content, bytes):
+        return zip_checksum(len(content), zlib.crc32(content))
+    with content.open("rb", buffering=0) as file:
+        crc = 0
+        while block := file.read(2**20):
+            crc = zlib.crc32(block, crc)
+        return zip_checksum(file.tell(), crc)
+
+
+def zip_checksum(size: int, crc: int) -> str:
+    return f"{size:x}-{crc:08x}"
+
+
+def partial_name(name: str) -> str:
+    """Return the hidden name under which a file is written."""
+    folder, slash, own = name.rpartition("/")
+    return f"{folder}{slash}.{own}.partial"
+
+
+@contextmanager
+def naming(path: Path, *aliases: Path) -> Iterator[None]:
+    """Put `path` into an error that names no file, such as that of a full disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename not in (None, *map(str, aliases)):  # about a file that is being read
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write, which takes the name `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}{PARTIAL}")
+    partial = path.with_name(partial_name(path.name))
     try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        if error.filename not in (None, str(partial)):  # about a file that the caller was reading
-            raise
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
+        with naming(path, partial):
+            yield partial
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -38,49 +79,5 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 @contextmanager
 def appending(path: Path) -> Iterator[IO[bytes]]:
-    """On a full disk, the error names the file."""
-    try:
-        with path.open("ab") as file:
-            yield file
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Create `folder`, and keep other commands from writing to it meanwhile."""
-    from filelock import FileLock, Timeout
-
-    if re.match(r"\w{2,}:/", folder.as_posix()) and not Path(folder.parts[0]).exists():
-        raise InputError(f"--out must be a folder on disk here, not a {folder.parts[0]}// URL")
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Name a folder to write to.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        held = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise second_writer(folder) from None
-    except OSError as error:
-        raise InputError(
-            f"cannot write to {folder} ({error.strerror}). Choose another folder."
-        ) from None
-    with held:
-        yield
-
-
-def second_writer(folder: object) -> InputError:
-    return InputError(
-        f"another command is writing to {folder}. Wait for it, or choose another --out."
-    )
-
-
-def check_empty(folder: Path, contents: str) -> None:
-    """Refuse a folder with visible files in it. `contents` says what they would be."""
-    if names := [path.name for path in folder.iterdir() if not path.name.startswith(".")]:
-        raise occupied(folder, contents, names)
-
-
-def occupied(folder: object, contents: str, names: list[str]) -> InputError:
-    return InputError(
-        f"{folder} holds {contents}, such as {min(names)}. Choose a new or empty folder."
-    )
+    with naming(path), path.open("ab") as file:
+        yield file

@@ -9,7 +9,6 @@ import sys
 from array import array
 from collections.abc import Iterator
 from itertools import accumulate
-from pathlib import Path
 from typing import IO
 
 from shards.errors import InputError
@@ -46,20 +45,20 @@ class Index:
         return zip(self._names[own], self._offsets[own], self._sizes[own], strict=True)
 
 
-def index_tar(path: Path, origin: object) -> Index:
+def index_tar(file: IO[bytes], origin: object) -> Index:
     """Group members by key, wherever they lie.
 
     Hidden files, other types and side files such as a lone `README.txt` are passed over.
     """
     samples: dict[str, dict[str, Span]] = {}
-    with path.open("rb") as file:
-        for name, span in _files(file, origin):
-            folder, slash, base = name.removeprefix("./").rpartition("/")
-            stem, _, member = base.partition(".")
-            if stem and base.lower().endswith(_DECODED):
-                spans = samples.setdefault(folder + slash + stem, {})
-                if spans.setdefault(member.lower(), span) != span:
-                    raise InputError(f"{origin} holds {name} twice. Give each sample its own key.")
+    file.seek(0)
+    for name, span in _files(file, origin):
+        folder, slash, base = name.removeprefix("./").rpartition("/")
+        stem, _, member = base.partition(".")
+        if stem and base.lower().endswith(_DECODED):
+            spans = samples.setdefault(folder + slash + stem, {})
+            if spans.setdefault(member.lower(), span) != span:
+                raise InputError(f"{origin} holds {name} twice. Give each sample its own key.")
     return Index({key: spans for key, spans in samples.items() if not spans.keys() <= _SIDE_FILES})
 
 

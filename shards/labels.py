@@ -42,7 +42,7 @@ class LabelSpace(Settings):
         if (highest := int(labels.max())) >= len(self):
             raise InputError(
                 f"{origin} holds label id {highest}, but {self.name} ids run from 0 to "
-                f"{len(self) - 1}. Use label ids, not train ids."
+                f"{len(self) - 1}. Convert it to those."
             )
 
 

@@ -3,31 +3,30 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from braceexpand import braceexpand
 
 from shards.coco import coco_stuff
 from shards.errors import InputError
+from shards.files import local_path
+from shards.image_files import holds_street_ids
 from shards.images import open_image
 from shards.labels import LabelSpace, cityscapes
-from shards.manifest import MANIFEST, Manifest, ShardInfo
+from shards.manifest import MANIFEST, STARTED, Manifest, ShardInfo
+from shards.ownership import SUCCESSOR
 from shards.reader import ShardSet, Split
 from shards.remote import OPENING_SECONDS, Denied, read_location, request
 from shards.sample import Record
+from shards.splits import splits_of
 from shards.storage import ShardFile
 from shards.tasks import TASKS, TaskName, task_of
 from shards.urls import Secrets, is_url, split_secrets
 
-UNFINISHED = ".build"
-"""The folder in which a build keeps its progress until the manifest is written."""
-STARTED = f"{UNFINISHED}/started.json"
-
 Shards = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | ShardSet
-
-_SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
 
 
 def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
@@ -40,8 +39,12 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
     locations = {at: secrets for text, secrets in patterns.items() for at in _expand(text, secrets)}
     manifests: dict[str, Manifest | None] = {}
     infos: dict[str, ShardInfo] = {}
-    found = (file for place in locations.items() for file in _files_at(*place, manifests, infos))
-    files = list(dict.fromkeys(found))
+    found: dict[ShardFile, str] = {}
+    for location, secrets in locations.items():
+        root = (location if is_url(location) else _absolute(Path(location)).as_posix()).rstrip("/")
+        there = _files_at(root.removesuffix(f"/{MANIFEST}"), secrets, manifests, infos)
+        found |= {file: split for file, split in _with_splits(there, root) if file not in found}
+    files = list(found)
     builds = [manifest for manifest in manifests.values() if manifest]
     spaces = {build.label_space for build in builds}
     tasks = {build.task for build in builds}
@@ -58,8 +61,8 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
         raise InputError(f"{name} mixes {kinds}. Use shards of one kind together.")
     space, held = spaces.pop(), tasks.pop()
     by_split: dict[str, list[ShardFile]] = {}
-    for file in files:
-        by_split.setdefault(_split_of(file), []).append(file)
+    for file, split in found.items():
+        by_split.setdefault(split, []).append(file)
     splits = {split: Split(members, space, held) for split, members in by_split.items()}
     manifest = builds[0] if len(builds) == 1 and not foreign else None
     splits = {key: split for key, split in splits.items() if split}
@@ -69,6 +72,8 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
 
 
 def _expand(pattern: str, secrets: Secrets) -> list[str]:
+    if not is_url(pattern):
+        local_path(pattern)  # which refuses what can be no path
     if Path(pattern).exists():
         return [pattern]
     if pattern.startswith("~/"):  # no shell expands it in Python, or in a quoted glob
@@ -114,9 +119,6 @@ def _files_at(
     infos: dict[str, ShardInfo],
 ) -> list[ShardFile]:
     """The shards at one location. What is read on the way joins `manifests` and `infos`."""
-    if not is_url(location):
-        location = _absolute(Path(location)).as_posix()
-    location = location.rstrip("/").removesuffix(f"/{MANIFEST}")
 
     def manifest_in(folder: str) -> Manifest | None:
         if folder not in manifests:
@@ -135,7 +137,7 @@ def _files_at(
         return [listed(location)]
     if manifest := manifest_in(location):
         return [ShardFile(f"{location}/{info.path}", info, secrets) for info in manifest.shards]
-    tars = sorted(_glob(f"{location}/*.tar", secrets) + _glob(f"{location}/*/*.tar", secrets))
+    tars = sorted(tar for depth in ("", "*/") for tar in _glob(f"{location}/{depth}*.tar", secrets))
     if not tars:
         raise InputError(f"{location} holds no {MANIFEST} and no tar files. Run `timdata build`.")
     return [listed(tar if is_url(tar) else Path(tar).as_posix()) for tar in tars]
@@ -152,17 +154,23 @@ def _read_manifest(folder: str, secrets: Secrets) -> Manifest | None:
     location = f"{folder}/{MANIFEST}"
     with suppress(FileNotFoundError):
         return Manifest.parse(read_location(location, secrets), location)
-    with suppress(FileNotFoundError, Denied):
-        read_location(f"{folder}/{STARTED}", secrets)
-        raise InputError(f"the build in {folder} is unfinished. Run it again.")
+    for sign in STARTED, f"{SUCCESSOR}/{MANIFEST}":
+        with suppress(FileNotFoundError, Denied):
+            read_location(f"{folder}/{sign}", secrets)
+            raise InputError(f"the build in {folder} is unfinished. Run it again.")
     return None
 
 
-def _split_of(file: ShardFile) -> str:
-    """A shard belongs to the split in its name, or to the one that is its folder's, or to train."""
-    folder, name = file.location.lower().split("/")[-2:]
-    match = _SPLIT_WORD.search(name) or _SPLIT_WORD.fullmatch(folder)
-    return match[1] if match else "train"
+def _with_splits(files: list[ShardFile], root: str) -> Iterator[tuple[ShardFile, str]]:
+    """A manifest gives a shard's split. Any other tar goes by its name."""
+    foreign = [file for file in files if not file.info]
+    paths = [
+        PurePosixPath(unquote(file.location) if file.remote else file.location) for file in foreign
+    ]
+    within = PurePosixPath(unquote(root) if is_url(root) else root)
+    named = dict(zip(foreign, splits_of(paths, within), strict=True))
+    for file in files:
+        yield file, file.info.path.partition("/")[0] if file.info else named[file]
 
 
 def _first_record(files: list[ShardFile]) -> Record:
@@ -173,13 +181,15 @@ def _first_record(files: list[ShardFile]) -> Record:
 
 
 def _label_space_of(record: Record) -> LabelSpace | None:
-    """Without a manifest, label maps are known by their palette. All else is RGB."""
+    """Without a manifest, label maps are known by their palette or their ids. All else is RGB."""
     task = task_of(record.members)
     name = next(iter(TASKS[task].item.members(None)))
     palette = b""
     if name.endswith(".png") and name in record.members:
-        origin = f"the {name.removesuffix('.png')} of {record}"
-        palette = bytes(open_image(record.members[name], origin).getpalette() or [])
+        image = open_image(record.members[name], f"the {name.removesuffix('.png')} of {record}")
+        palette = bytes(image.getpalette() or [])
+        if task == "edits" and holds_street_ids(image):
+            return cityscapes()
     spaces = cityscapes(), coco_stuff()
     space = next((s for s in spaces if palette.startswith(s.palette.tobytes())), None)
     if not space and task != "edits":

@@ -7,11 +7,14 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from shards.labels import LabelSpace
 from shards.masks import Tolerance
 from shards.sample import Kind
-from shards.settings import Settings, Size, read_versioned
+from shards.settings import Settings, read_versioned
 from shards.tasks import TaskName
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+UNFINISHED = ".build"
+"""The folder in which a build keeps its progress until the manifest is written."""
+STARTED = f"{UNFINISHED}/started.json"
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
@@ -27,7 +30,7 @@ class About(Settings):
     licence: str
     label_space: LabelSpace | None = None
     """None for RGB."""
-    size: Size | None
+    size: tuple[PositiveInt, PositiveInt] | None
     """None where sizes are mixed."""
     recipe: dict[str, Any]
     """Every option that affects the output, as JSON values."""

@@ -59,6 +59,15 @@ def bounding_box(mask: np.ndarray) -> Box:
     return x, y, x + width, y + height
 
 
+def main_patch_box(mask: np.ndarray, source: np.ndarray, target: np.ndarray) -> Box:
+    """Bound the patch of an RGB pair's mask that changed most. Others are things that turned."""
+    count, patches = cv2.connectedComponents(mask)
+    if count == 1:
+        return NO_BOX
+    change = np.square(cv2.absdiff(source, target)[mask > 0], dtype=np.float32).sum(1)
+    return bounding_box(patches == np.bincount(patches[mask > 0], change)[1:].argmax() + 1)
+
+
 def scaled_box(box: Box, old: tuple[int, int], new: tuple[int, int]) -> Box:
     """In the pixels of an image that was scaled from the size `old` to `new`."""
     (x0, y0, x1, y1), across, down = box, new[0] / old[0], new[1] / old[1]

@@ -43,6 +43,7 @@ def parallel_map(
         yield from map(function, chain(*first, remaining))
         return
 
+    threads = cv2.getNumThreads()
     cv2.setNumThreads(0)  # its thread pool does not survive a fork
     pool = ProcessPoolExecutor(len(first), initializer=_start, initargs=(function,))
     pending: deque[Future[list[R]]] = deque()
@@ -54,15 +55,28 @@ def parallel_map(
         while pending:
             yield from _oldest(pending)
     except BrokenExecutor:
-        raise InputError(
-            "a worker was killed, perhaps for lack of memory. Run again with fewer workers."
-        ) from None
+        raise _lost_worker(pool) from None
     finally:
         if pending:  # abandoned: do not wait for tasks whose results nobody wants
             for process in pool._processes.values():
                 process.kill()
             pool._result_queue._writer.close()  # type: ignore[attr-defined]
         pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(threads)
+
+
+def _lost_worker(pool: ProcessPoolExecutor) -> InputError:
+    """A worker that the system killed has a signal for its exit code."""
+    for process in (processes := list(pool._processes.values())):
+        process.join(1)
+    if multiprocessing.get_start_method() != "fork" and any(p.exitcode == 1 for p in processes):
+        return InputError(
+            "the workers could not start, because each of them runs your script again. Put its "
+            'work under `if __name__ == "__main__":`, or pass workers=1.'
+        )
+    return InputError(
+        "a worker was killed, perhaps for lack of memory. Run again with fewer workers."
+    )
 
 
 def _oldest(pending: deque[Future[list[R]]]) -> list[R]:

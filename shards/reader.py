@@ -1,13 +1,16 @@
 """Random access to the samples of a split."""
 
+import os
 from bisect import bisect_right
 from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import lru_cache
+from io import BufferedReader
 from itertools import accumulate
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +20,7 @@ from shards.labels import LabelSpace
 from shards.manifest import Manifest, SplitInfo
 from shards.order import WINDOW_SHARDS, window_for
 from shards.sample import Record
-from shards.storage import ShardFile
+from shards.storage import ShardFile, stamp_of
 from shards.tasks import TASKS, TaskName
 
 SPACED_SHARDS = 24
@@ -93,7 +96,9 @@ class Split:
                     if only is None or name in only:
                         tar.seek(offset)
                         members[name] = tar.read(size)
-                yield Record(index.keys[position], members, file.location, self.space)
+                yield Record(
+                    index.keys[position], members, file.location, self.space, bool(file.info)
+                )
 
 
 def _index(file: ShardFile) -> Index:
@@ -102,29 +107,40 @@ def _index(file: ShardFile) -> Index:
     return index
 
 
-def _open(file: ShardFile) -> tuple[IO[bytes], Index]:
-    """Once it is open, a cached copy can be read to the end even if it is evicted."""
+def _open(file: ShardFile) -> tuple[BufferedReader, Index]:
+    """Once it is open, a file can be read to the end even if it is evicted or replaced."""
     while True:
         path = file.local()
         try:
-            status = path.stat()
-            if file.remote and file.info and status.st_size != file.info.bytes:
+            if file.remote and file.info and path.stat().st_size != file.info.bytes:
                 path.unlink()
-            # A copy is named by its content, and its date says when it was last used.
-            version = () if file.remote else (status.st_ino, status.st_size, status.st_mtime_ns)
-            index = _cached_index(file, path, version)
-            return path.open("rb"), index
+            with ExitStack() as unless_indexed:
+                tar = unless_indexed.enter_context(path.open("rb"))
+                # A copy is named by its content, and its date says when it was last used.
+                version = path if file.remote else (file.stamp, stamp_of(os.fstat(tar.fileno())))
+                index = _cached_index(_Opened(file, version, tar))
+                unless_indexed.pop_all()
+                return tar, index
         except FileNotFoundError:
             if not file.remote:
                 file.check_size(path)
                 raise
 
 
+@dataclass(frozen=True)
+class _Opened:
+    file: ShardFile
+    version: object
+    tar: BufferedReader = field(compare=False)
+
+
 @lru_cache(2 * WINDOW_SHARDS)
-def _cached_index(file: ShardFile, path: Path, version: tuple[int, ...]) -> Index:
+def _cached_index(opened: _Opened) -> Index:
+    file = opened.file
     if not file.remote:
-        file.check_size(path)
-    index = index_tar(path, file.location)
+        file.check_unchanged(opened.tar)
+        file.check_size(Path(file.location))
+    index = index_tar(opened.tar, file.location)
     if file.info and len(index) != file.info.samples:
         raise InputError(
             f"{file.location} holds {len(index)} samples, not the manifest's {file.info.samples}"

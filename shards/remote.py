@@ -2,14 +2,16 @@
 
 import errno
 import os
+import re
 import time
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from shards.errors import InputError
-from shards.urls import NO_SECRETS, Secrets, is_url, redacted
+from shards.urls import NO_SECRETS, Secrets, is_url
 
 R = TypeVar("R")
 
@@ -21,6 +23,7 @@ LONGEST_WAIT_SECONDS = 10
 
 _LASTING = (PermissionError, ValueError, ImportError, NotImplementedError, IsADirectoryError)
 _LASTING_BY_NAME = ("NoCredentialsError", "ParamValidationError")
+_UNQUOTED = re.compile(r'[^!-~]|["<>\\^`{|}]|%(?![0-9A-Fa-f]{2})')
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _filesystems: set[Any] = set()
 """Never freed: a forked worker that freed its copy would close its parent's connections."""
@@ -71,7 +74,10 @@ def _open(url: str) -> tuple[Any, str]:
 
         # By default aiohttp ends any transfer after five minutes, and waits as long for a dead one.
         timeout = ClientTimeout(sock_connect=STALL_SECONDS, sock_read=STALL_SECONDS)
-        options["client_kwargs"] = {"timeout": timeout, "trust_env": True}
+        session = {"timeout": timeout, "trust_env": True, "requote_redirect_url": False}
+        # A signature covers the URL as it is spelt, so only what no URL may hold is quoted.
+        options |= {"client_kwargs": session, "encoded": True}
+        url = _UNQUOTED.sub(lambda found: quote(found[0], errors="surrogateescape"), url)
     filesystem, path = fsspec.url_to_fs(url, **options)
     _filesystems.add(filesystem)
     return filesystem, path
@@ -87,7 +93,7 @@ def _lasts(fault: BaseException) -> bool:
 
 
 def _explained(fault: BaseException, verb: str, url: str) -> Exception:
-    status, said = getattr(fault, "status", None), redacted(str(fault) or type(fault).__name__)
+    status, said = getattr(fault, "status", None), str(fault) or type(fault).__name__
     if getattr(fault, "errno", None) in _NO_ROOM:
         return InputError(
             f"no room for a copy of {url}: {said}. Free some space, lower $TIMDATA_CACHE_GIB, "

@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
-from PIL import Image
 from pydantic import BaseModel, Json, ValidationError
 
 from shards.errors import InputError
-from shards.images import as_rgb, encode_png, open_image, picture, size_of
+from shards.image_files import read_image
+from shards.images import encode_png, open_image, picture, size_of
 from shards.labels import LabelSpace
+from shards.mask_files import read_mask
 from shards.masks import NO_BOX, Box, difference_mask
-from shards.words import check_instruction
+from shards.words import check_instruction, check_length
 
 Kind = Literal["rgb", "labels", "mask", "text", "json"]
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 T = TypeVar("T")
 
 
@@ -47,6 +49,10 @@ class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True)
     source_box: Box = NO_BOX
     target_box: Box = NO_BOX
     extra: Json[dict[str, Any]] | dict[str, Any] = {}
+
+    @classmethod
+    def checked(cls, values: Any, origin: str) -> Self:
+        return _checked(cls.model_validate, values, origin, depth=1)
 
     def encode(self) -> bytes:
         """`extra` is stored as a string, so that every sample has the same keys and types."""
@@ -94,10 +100,9 @@ class Sample:
 
     @classmethod
     def read(cls, record: "Record") -> Self:
-        source, target, mask = record.image("source"), record.image("target"), record.stored_mask()
-        check_sizes(record, source, target, source if mask is None else mask)
-        if mask is None:
-            mask = difference_mask(source, target)
+        source, target = record.image("source"), record.image("target")
+        check_sizes(record, source, target)
+        mask = record.mask(source, target)
         return cls(source, record.instruction(), target, mask, record.meta(), record.key)
 
     @property
@@ -153,36 +158,44 @@ class Record:
     members: dict[str, bytes]
     shard: str
     space: LabelSpace | None
+    built: bool = True
+    """Whether a manifest vouches for it. Other people's members are read as users' files are."""
 
     def __str__(self) -> str:
         return f"sample {self.key} in {self.shard}"
 
     def rgb(self, name: str) -> np.ndarray:
-        return as_rgb(self._open(name))
+        return read_image(self.picture(name), None, f"the {name} of {self}").pixels
 
     def image(self, name: str) -> np.ndarray:
         """Label ids where the shards have a label space, and RGB elsewhere."""
-        if not self.space:
-            return self.rgb(name)
-        image = self._open(name)
-        if image.mode not in ("P", "L"):
-            raise InputError(f"the {name} of {self} is {image.mode}, not a label map")
-        labels = np.asarray(image)
-        self.space.check(labels, self)
+        if not (self.space and self.built):
+            return read_image(self.picture(name), self.space, f"the {name} of {self}").pixels
+        self.space.check(labels := self._plane(name), self)
         return labels
 
+    def mask(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Decode the mask of this record's pair, or derive it if there is none."""
+        if (mask := self.stored_mask()) is None:
+            if not any(f"mask{suffix}" in self.members for suffix in IMAGE_SUFFIXES):
+                return difference_mask(source, target)
+            mask = read_mask(self.picture("mask"), f"the mask of {self}", source, target)
+        check_sizes(self, source, mask)
+        return mask
+
     def stored_mask(self) -> np.ndarray | None:
-        if "mask.png" not in self.members:
-            return None
-        image = open_image(self.members["mask.png"], f"the mask of {self}")
-        return np.asarray(image if image.mode == "L" else image.convert("L"))
+        """Decode the mask if it is a build's, which can be read without its pair."""
+        return self._plane("mask") if self.built and "mask.png" in self.members else None
+
+    def picture(self, name: str) -> bytes:
+        return self._member(*(name + suffix for suffix in IMAGE_SUFFIXES))
 
     def instruction(self, member: str = "instruction.txt") -> str:
         try:
             text = self._member(member).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise InputError(f"the instruction of {self} is not UTF-8") from None
-        check_instruction(text, f"the instruction of {self}")
+        check_length(text, f"the instruction of {self}")
         return text
 
     def meta(self) -> Meta:
@@ -192,9 +205,11 @@ class Record:
     def decode(self) -> Sample:
         return Sample.read(self)
 
-    def _open(self, name: str) -> Image.Image:
-        data = self._member(f"{name}.png", f"{name}.jpg", f"{name}.jpeg")
-        return open_image(data, f"the {name} of {self}")
+    def _plane(self, name: str) -> np.ndarray:
+        image = open_image(self.picture(name), f"the {name} of {self}")
+        if image.mode not in ("P", "L", "1"):
+            raise InputError(f"the {name} of {self} is {image.mode}, not a label map or mask")
+        return np.asarray(image.convert("L") if image.mode == "1" else image)
 
     def _member(self, *names: str) -> bytes:
         for name in names:

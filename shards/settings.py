@@ -74,7 +74,7 @@ def read_versioned(data: bytes, origin: object, version: int) -> dict[str, Any]:
         values = json.loads(data)
         newer = values["format_version"] > version
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{origin} is damaged, or is not one of timdata's files") from None
+        raise InputError(f"{origin} is damaged, or is not one of timdata's files.") from None
     if newer:
         raise InputError(
             f"{origin} has format version {values['format_version']}, and this release reads "

@@ -1,11 +1,14 @@
 """One shard file, local or at a URL, checked against its manifest."""
 
+import hashlib
+import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
 
-from shards.cache import cache_folder, copy_path, fetch
+from shards.cache import copy_path, fetch
 from shards.errors import InputError
 from shards.manifest import ShardInfo
 from shards.remote import OPENING_SECONDS, request
@@ -13,10 +16,15 @@ from shards.settings import fingerprint
 from shards.urls import NO_SECRETS, Secrets, is_url
 from shards.writer import file_sha256
 
-__all__ = ["Damaged", "ShardFile", "cache_folder", "is_url"]
-
 DOWNLOADS = 3
 """A shard that arrives damaged so many times is damaged where it lies."""
+
+
+Stamp = tuple[int, int, int]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Damaged(InputError):
@@ -38,6 +46,13 @@ class ShardFile:
     info: ShardInfo | None = None
     """None for shards that came without a manifest."""
     secrets: Secrets = field(default=NO_SECRETS, compare=False)
+    stamp: Stamp | None = field(default=None, compare=False)
+    """A local file's state when it was first opened."""
+
+    def __post_init__(self) -> None:
+        if not self.remote:
+            with suppress(OSError):
+                object.__setattr__(self, "stamp", stamp_of(Path(self.location).stat()))
 
     @property
     def remote(self) -> bool:
@@ -48,6 +63,10 @@ class ShardFile:
         if self.info or self.remote:
             return self._cache_entry()[1]
         return Path(self.location).stat().st_size
+
+    @property
+    def sha256(self) -> str:
+        return self.info.sha256 if self.info else file_sha256(self.local())
 
     def local(self) -> Path:
         """The file itself, or a cached copy that was checked on arrival."""
@@ -70,6 +89,13 @@ class ShardFile:
             self._compare(copy_path(self._cache_entry()[0]))
         except (Damaged, FileNotFoundError):
             self._forget()
+
+    def check_unchanged(self, file: BufferedReader) -> None:
+        """Refuse a local file that was replaced since it was opened, unless by the same bytes."""
+        if stamp_of(os.fstat(file.fileno())) == self.stamp:
+            return
+        if not self.info or hashlib.file_digest(file, "sha256").hexdigest() != self.info.sha256:
+            raise Damaged(f"{self.location} has changed since this command opened it. Start again.")
 
     def check_size(self, path: Path) -> None:
         if not path.is_file():

@@ -1,17 +1,14 @@
 """URLs lose their credentials on the way in, so that no name, file or message can hold them."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from shards.errors import InputError
 
-SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-
 # A password may hold a slash, but `host:port/` is no login.
-_LOGIN = re.compile(r"(?<=://)(?:[^/?\s]*|[^/:\s]*:(?!\d+/)\S*?)@")
-_QUERY = re.compile(r"(https?://[^\s?]*)(\?[^\s'\"]*)")
+_LOGIN = re.compile(r"(?<=://)(?:[^/:]*:(?!\d+/).*?@)?(?:[^/?]*@)?")
+_QUERY = re.compile(r"(https?://[^?]*)(\?.*)", re.DOTALL)
 
 
 def is_url(location: str) -> bool:
@@ -45,11 +42,3 @@ def split_secrets(location: str) -> tuple[str, Secrets]:
             f"{public} takes no keys in the URL. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         )
     return public, Secrets(login, query)
-
-
-def redacted(message: str) -> str:
-    """For what other libraries say, which may quote a whole URL or header."""
-    for name in SECRET_VARIABLES:
-        if len(value := os.environ.get(name, "").strip()) >= 16:  # a short one is also a word
-            message = message.replace(value, f"${name}")
-    return _QUERY.sub(r"\1", _LOGIN.sub("", message))

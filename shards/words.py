@@ -1,8 +1,9 @@
 """Rules for instructions that builders and the trainer share."""
 
 import re
+from unicodedata import category
 
-from shards.errors import InputError
+from shards.errors import InputError, valid_text
 
 MAX_INSTRUCTION_CHARACTERS = 4000
 
@@ -10,6 +11,14 @@ _SIDE = re.compile(r"\b(left|right)(?=(most|wards?|hand|ish)?\b)", re.IGNORECASE
 
 
 def check_instruction(text: str, origin: object) -> None:
+    """Apply the one limit on instructions. All of any text within it reaches the model."""
+    if valid_text(text) != text:
+        raise InputError(f"{origin} is not UTF-8 text")
+    check_length("" if all(category(letter)[0] in "CMZ" for letter in text) else text, origin)
+
+
+def check_length(text: str, origin: object) -> None:
+    """Check a stored instruction. One that is invisible opens, and is read as an unknown word."""
     if not text.strip():
         raise InputError(
             f"{origin} is empty. Say what to change, such as 'remove the nearest car'."

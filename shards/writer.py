@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 
+from shards.errors import InputError
 from shards.files import atomic
+from shards.index import MAX_MEMBER_BYTES
 from shards.manifest import ShardInfo, SplitName
 
 
@@ -32,6 +34,11 @@ def write_shard(
         for key, members in chain([first], samples):
             count += 1
             for name, data in members.items():
+                if len(data) > MAX_MEMBER_BYTES:
+                    raise InputError(
+                        f"{key}.{name} takes {len(data):,} bytes; the limit is 256 MiB. "
+                        "Build at a smaller --size."
+                    )
                 header = tarfile.TarInfo(f"{key}.{name}")
                 header.size = len(data)
                 tar.addfile(header, io.BytesIO(data))

@@ -5,16 +5,14 @@ Its weights depend on which samples made up each batch, and on nothing else.
 
 import signal
 import sys
-import time
+from functools import partial
 
 import numpy as np
 import torch
 
-from shards.locate import open_shards
-from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.ranks import ranks
-from timmodel.runs import Run, RunInfo
-from timmodel.training.launch import launch
+from timmodel.runs import Data, RunInfo
+from timmodel.training.launch import Trainable, data_fingerprint, launch
 from timmodel.training.loader import Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.objective import Objective
@@ -23,8 +21,7 @@ STAGE_STEPS, BATCH = 10, 7
 
 
 class Info(RunInfo):
-    task: str = "line"
-    config: dict[str, int] = {}  # noqa: RUF012
+    task: str = "edits"
 
 
 class Line(Objective):
@@ -42,15 +39,22 @@ def prepare(record):
     return {"x": np.random.default_rng(list(record.key.encode())).normal(size=8).astype("float32")}
 
 
+def job(stop_at, data, config, resumed):
+    torch.manual_seed(0)
+    line, loader = Line(stop_at), Loader(data.split("train"), prepare, 0, config.runtime)
+    stages = [Stage(name, line, BATCH, 1, share=0.5) for name in ("first", "second")]
+    learnt = Data(fingerprint=data_fingerprint(data), label_space=None, size=(1, 1), tokens=0)
+    return Job(
+        "a line", Info(config=config, data=learnt), line.model, stages, loader, lambda: ({}, None)
+    )
+
+
 if __name__ == "__main__":
     shards, out, stop_at = sys.argv[1:]
-    config = TrainConfig(steps=2 * STAGE_STEPS, optimiser="adam", rate=0.1)
-    runtime = RuntimeConfig(device="cpu", precision="float32", validations=0)
-    torch.manual_seed(0)
-    line, loader = (
-        Line(int(stop_at)),
-        Loader(open_shards(shards).split("train"), prepare, 0, runtime),
+    preset = {
+        "train": {"steps": 2 * STAGE_STEPS, "optimiser": "adam", "rate": 0.1},
+        "runtime": {"device": "cpu", "precision": "float32", "validations": 0},
+    }
+    launch(
+        Trainable(Info, {"line": preset}, partial(job, int(stop_at))), shards, out, preset="line"
     )
-    stages = [Stage(name, line, BATCH, 1, share=0.5) for name in ("first", "second")]
-    job = Job("a line", line.model, stages, loader, lambda step: {})
-    launch(Run(out), Info(), job, config, runtime, overwrite=False, started=time.monotonic())

@@ -31,14 +31,15 @@ _context.set_forkserver_preload(
 class Process:
     """`python -m WORDS`. `memory` is how much it may grow, and `file_size` caps any file.
 
+    If that cap is `fatal`, it is killed in the midst of the write that passes it.
     It stops itself as a file is about to get a name that matches `pause_at`. A test that watched
     for the file instead would act too late on a busy machine.
     """
 
-    def __init__(self, *words, env=(), memory=None, file_size=None, pause_at=None):
+    def __init__(self, *words, env=(), memory=None, file_size=None, fatal=False, pause_at=None):
         self._output = tempfile.TemporaryDirectory()
         arguments = list(map(str, words)), dict(os.environ, **dict(env)), self._output.name
-        limits = memory, file_size, pause_at
+        limits = memory, file_size, fatal, pause_at
         self._process = _context.Process(target=_main, args=(*arguments, *limits))
         self._process.start()
 
@@ -97,7 +98,7 @@ def _pause_once(pattern):
     sys.addaudithook(hook)
 
 
-def _main(words, environment, output, memory, file_size, pause_at):
+def _main(words, environment, output, memory, file_size, fatal, pause_at):
     import torch
 
     os.setsid()
@@ -112,6 +113,9 @@ def _main(words, environment, output, memory, file_size, pause_at):
         resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + memory,) * 2)
     if file_size:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
+    if fatal:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     if pause_at:
         _pause_once(pause_at)
     sys.argv = words

@@ -82,6 +82,6 @@ def write_tar(path, files, format=tarfile.PAX_FORMAT):
 
 
 def contents(folder):
-    """Every file under `folder` but the lock."""
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    """Read every file under `folder`."""
+    files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

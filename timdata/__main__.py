@@ -1,4 +1,17 @@
-from timdata.cli import main
+"""The entry point of the `timdata` command."""
+
+import sys
+
+
+def main() -> None:
+    """Load the command here, so that a Ctrl-C during its imports is as quiet as a later one."""
+    try:
+        from timdata.cli import main as run
+
+        run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
 
 if __name__ == "__main__":
     main()

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from shards.errors import InputError
+from shards.files import local_path
 from shards.manifest import Manifest
 from shards.settings import Settings
 from timdata.engines import Engine
@@ -126,7 +127,7 @@ def build_narratives(
     """
     from builders.narratives import RECIPES, Narratives
 
-    builder = Narratives(Path(root), Path(coco), _recipe(recipe, settings, **RECIPES))
+    builder = Narratives(local_path(root), local_path(coco), _recipe(recipe, settings, **RECIPES))
     return run_build(
         builder, out, workers=workers, engine=engine, address=address, overwrite=overwrite
     )
@@ -177,6 +178,6 @@ def build_shapes(
 def _recipe(choice: Path | str, settings: dict[str, Any], **named: R) -> R:
     if isinstance(choice, str) and choice in named:
         return named[choice].updated(settings)
-    if not (file := Path(choice).expanduser()).is_file():
+    if not (file := local_path(choice)).is_file():
         raise InputError(f"no recipe {choice}. Name a TOML file, or one of: {', '.join(named)}.")
     return named["default"].updated_from(file).updated(settings)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from builders.base import Plan, Rejection
+from shards.errors import valid_text
 from shards.labels import LabelSpace
 from shards.manifest import SPLITS, ShardInfo, SplitName
 from shards.settings import Settings
 from shards.tasks import Item
 from shards.writer import shard_path
-from timdata.folders import Folder
+from timdata.stores import Store
 
 SAMPLES_PER_SHARD = 1000
 MIN_SAMPLES_PER_SHARD = 100
@@ -41,6 +42,8 @@ class Receipt(Settings):
     digest: int
     rejections: dict[str, int]
     rejected: list[str]
+    faults: int
+    """How many of the rejections were the fault of an input."""
 
 
 def deal(plan: Plan[Any]) -> list[Task]:
@@ -59,12 +62,12 @@ def deal(plan: Plan[Any]) -> list[Task]:
 def perform(
     make: Callable[[SplitName, Any], Iterable[Item | Rejection]],
     space: LabelSpace | None,
-    out: Folder,
+    out: Store,
     task: Task,
 ) -> Receipt:
     ops: Counter[str] = Counter()
     rejections: Counter[str] = Counter()
-    rejected, digests = [], []
+    rejected, faults, digests = [], [], []
 
     def encoded() -> Iterator[tuple[str, dict[str, bytes]]]:
         for unit_number, unit in enumerate(task.units, task.first_unit):
@@ -73,7 +76,8 @@ def perform(
                 if isinstance(made, Rejection):
                     rejections[made.reason] += 1
                     if made.culprit:
-                        rejected.append(f"{made.reason}: {made.culprit}")
+                        rejected.append(valid_text(f"{made.reason}: {made.culprit}"))
+                        faults.append(made.faulty)
                     continue
                 ops[made.meta.op] += 1
                 if task.split != "train":
@@ -89,4 +93,5 @@ def perform(
         digest=sum(digests),
         rejections=rejections,
         rejected=rejected[:MAX_NAMED_REJECTIONS],
+        faults=sum(faults),
     )

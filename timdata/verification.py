@@ -13,8 +13,8 @@ from shards.manifest import SplitInfo
 from shards.parallel import parallel_map
 from shards.reader import ShardSet
 from shards.sample import Record, content_fingerprint
-from shards.storage import is_url
 from shards.tasks import TASKS, Item
+from shards.urls import is_url
 
 FAULTS_SHOWN = 20
 
@@ -93,6 +93,8 @@ def _decoded(record: Record, data: ShardSet) -> Item:
         raise InputError(f"{record} has no {min(missing)}")
     if manifest and manifest.size not in (None, size := sample.size):
         raise InputError("{} is {}x{}, not the manifest's size".format(record, *size))
+    if data.task == "edits":
+        sample.meta.cues(record)
     return sample
 
 

@@ -1,118 +1,93 @@
-"""The output folder of a build: whose it is, and which tasks are already done."""
+"""The output folder of a build: what it holds, and which tasks are already done."""
 
 import json
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from shards.card import CARD, dataset_card
 from shards.errors import InputError
-from shards.files import PARTIAL, occupied
-from shards.locate import STARTED, UNFINISHED
-from shards.manifest import MANIFEST, SPLITS, About, Manifest, ShardInfo
-from shards.settings import differences
+from shards.manifest import MANIFEST, STARTED, UNFINISHED, About, Manifest, ShardInfo
+from shards.ownership import Contents, Options, OwnedFolder
 from shards.storage import Damaged
-from timdata.folders import Folder
+from shards.unrecorded import build_files
+from timdata.stores import Store
 from timdata.tasks import Receipt, Task
 
-_OUR_SHARD = re.compile(rf"(\w+)/(\1-\d{{6,}}\.tar|\.\1-\d{{6,}}\.tar{re.escape(PARTIAL)})")
+BUILD = Contents("a build", MANIFEST, build_files)
+
+Workspace = OwnedFolder[Store]
 
 
-class Workspace:
-    def __init__(self, folder: Folder, about: About) -> None:
-        self.folder = folder
-        self._options = _options(about)
-
-    def finished(self, overwrite: bool) -> Manifest | None:
-        """This very build, if it is here. Refuses a folder that holds anything else."""
-        manifest = None
-        if (started := self.folder.read(STARTED)) is not None:
-            earlier = self._parse_options(started) if not overwrite else {}
-        elif (stored := self.folder.read(MANIFEST)) is not None:
-            manifest = Manifest.parse(stored, f"{self.folder}/{MANIFEST}")
-            earlier = _options(manifest)
-        elif others := self._visible():
-            raise occupied(self.folder, "files that timdata did not write", others)
-        else:
-            return None
-        if overwrite:
-            return None
-        if changes := differences(earlier, self._options):
-            raise InputError(
-                f"{self.folder} holds a build with other options: {'; '.join(changes[:5])}. "
-                "Choose another --out, or pass --overwrite."
-            )
-        return manifest
-
-    def start(self, overwrite: bool) -> None:
-        if overwrite:
-            self.folder.remove(UNFINISHED, self._receipts())
-        self.folder.write(STARTED, json.dumps(self._options))
-        if MANIFEST in self.folder.names():
-            self.folder.remove("", [MANIFEST])
-
-    def carry_out(self, work: Callable[[Task], Receipt], task: Task) -> Receipt:
-        """In the worker, so that a shard counts as done while an earlier one is still running."""
-        name = f"{UNFINISHED}/{task.path.rpartition('/')[2]}.json"
-        with suppress(ValueError):  # no receipt, or a damaged one
-            earlier = Receipt.model_validate_json(self.folder.read(name) or "")
-            if not earlier.shard or self.is_intact(earlier.shard):
-                return earlier
-        if self.folder.read(STARTED) is None:
-            raise InputError(
-                f"a worker cannot see {self.folder}. "
-                "On a cluster, --out must be a URL, or a folder that all nodes share."
-            )
-        receipt = work(task)
-        self.folder.write(name, receipt.model_dump_json())
-        return receipt
-
-    def is_intact(self, shard: ShardInfo) -> bool:
-        try:
-            self.folder.check(shard)
-        except (Damaged, FileNotFoundError):
-            return False
-        return True
-
-    def finish(self, manifest: Manifest) -> None:
-        self._keep_only(shard.path for shard in manifest.shards)
-        self.folder.write(CARD, dataset_card(manifest))
-        self.folder.write(MANIFEST, manifest.model_dump_json(indent=1) + "\n")
-        self._forget_progress()
-
-    def abandon(self) -> None:
-        """Leave no claim on the folder after a build that gave nothing, unless it holds shards."""
-        if not self._visible():
-            self._forget_progress()
-
-    def _keep_only(self, shards: Iterable[str]) -> None:
-        kept = set(shards)
-        for split in SPLITS:
-            names = [name for name in self.folder.names(split) if _OUR_SHARD.fullmatch(name)]
-            self.folder.remove(split, [name for name in names if name not in kept])
-            kept -= set(names)
-        if kept:
-            raise InputError(f"{self.folder}/{min(kept)} has gone. Run the build again.")
-
-    def _forget_progress(self) -> None:
-        """The options go last, so that no receipt outlives the record of what it was for."""
-        self.folder.remove(UNFINISHED, self._receipts())
-        self.folder.remove(UNFINISHED, [STARTED])
-
-    def _receipts(self) -> list[str]:
-        return [name for name in self.folder.names(UNFINISHED) if name != STARTED]
-
-    def _visible(self) -> list[str]:
-        return [name for name in self.folder.names() if not name.startswith(".")]
-
-    def _parse_options(self, data: bytes) -> dict[str, Any]:
-        try:
-            return dict(json.loads(data))
-        except (ValueError, TypeError):
-            raise InputError(f"{self.folder}/{STARTED} is damaged. Pass --overwrite.") from None
-
-
-def _options(about: About) -> dict[str, object]:
+def options_of(about: About) -> Options:
+    """Return all that decides whether a folder holds this very build."""
     options = {"source": about.source, **about.recipe, "the input's fingerprint": about.inputs}
     return json.loads(json.dumps(options))
+
+
+def stored_options(workspace: Workspace) -> Options | None:
+    if (started := workspace.folder.read(STARTED)) is not None:
+        with suppress(ValueError, TypeError):
+            return dict(json.loads(started))
+        raise InputError(f"{workspace}/{STARTED} is damaged.")
+    if manifest := stored_manifest(workspace.folder):
+        return options_of(manifest)
+    if any(map(workspace.folder.exists, workspace.files)):
+        raise InputError(f"the build in {workspace} has lost its {MANIFEST}.")
+    return None
+
+
+def stored_manifest(store: Store) -> Manifest | None:
+    if store.exists(STARTED) or (stored := store.read(MANIFEST)) is None:
+        return None
+    return Manifest.parse(stored, f"{store}/{MANIFEST}")
+
+
+def start(workspace: Workspace, options: Options, tasks: Sequence[Task]) -> None:
+    names = (name for task in tasks for name in (task.path, _receipt_name(task)))
+    workspace.reserve([STARTED, MANIFEST, CARD, *names])
+    workspace.folder.write(STARTED, json.dumps(options))
+
+
+def carry_out(store: Store, work: Callable[[Task], Receipt], task: Task) -> Receipt:
+    """Do a task unless it is done. The worker files the receipt, so no slow task delays it."""
+    with suppress(ValueError):  # no receipt, or a damaged one
+        earlier = Receipt.model_validate_json(store.read(_receipt_name(task)) or "")
+        if not earlier.shard or is_intact(store, earlier.shard):
+            return earlier
+    if not store.exists(STARTED):
+        raise InputError(
+            f"a worker cannot see {store}. "
+            "On a cluster, --out must be a URL, or a folder that all nodes share."
+        )
+    receipt = work(task)
+    store.write(_receipt_name(task), receipt.model_dump_json())
+    return receipt
+
+
+def is_intact(store: Store, shard: ShardInfo) -> bool:
+    try:
+        store.check(shard)
+    except (Damaged, FileNotFoundError):
+        return False
+    return True
+
+
+def finish(workspace: Workspace, manifest: Manifest) -> None:
+    """Write the manifest, and remove the receipts before the options that they were made with."""
+    store, shards = workspace.folder, [shard.path for shard in manifest.shards]
+    present = {f"{split}/{name}" for split in manifest.splits for name in (store / split).names()}
+    if gone := set(shards) - present:
+        raise InputError(f"{store}/{min(gone)} has gone. Run the build again.")
+    workspace.write(CARD, dataset_card(manifest))
+    store.write(MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+    workspace.keep_only([*shards, CARD, MANIFEST, STARTED])
+
+
+def close(workspace: Workspace) -> None:
+    """Remove the last sign that the build is unfinished."""
+    if STARTED in workspace.files:
+        workspace.keep_only(workspace.files.keys() - {STARTED})
+
+
+def _receipt_name(task: Task) -> str:
+    return f"{UNFINISHED}/{task.path.rpartition('/')[2]}.json"

@@ -2,6 +2,7 @@ from .app.server import serve as serve
 from .counting import info as info
 from .editing import InputError as InputError
 from .editing import edit as edit
+from .editing import read_image as read_image
 from .editor import Edit as Edit
 from .editor import Editor as Editor
 from .narration.files import narrate as narrate

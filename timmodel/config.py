@@ -1,6 +1,6 @@
 """The one typed config. Presets are rows of it, and `--set section.key=value` changes any cell."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -18,7 +18,8 @@ from shards.settings import Settings, Size
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Batch = Annotated[int, Field(ge=1, le=2**16)]
-Channels = Annotated[int, Field(ge=16, multiple_of=16)]
+Channels = Annotated[int, Field(ge=16, le=4096, multiple_of=16)]
+Depth = Annotated[int, Field(ge=1, le=64)]
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -36,12 +37,12 @@ class ModelConfig(Settings):
     """`painter` draws over the source; `autoencoder`, the paper's, redraws the whole image."""
     channels: Channels = 256
     text_width: Channels = 256
-    how_layers: PositiveInt = 2
-    how_blocks: PositiveInt = 3
-    context_layers: NonNegativeInt = 4
+    how_layers: Depth = 2
+    how_blocks: Depth = 3
+    context_layers: Annotated[int, Field(ge=0, le=64)] = 4
     """Attention layers over map and words. With none, `where` is the paper's convolutions."""
-    painter_blocks: PositiveInt = 2
-    looks: PositiveInt = 512
+    painter_blocks: Depth = 2
+    looks: Batch = 512
     """How many appearances a drawn piece chooses among."""
     text_encoder: str = MINILM
     """A BERT-family model: a name on Hugging Face, or a folder."""
@@ -103,7 +104,7 @@ class RuntimeConfig(Settings):
     compile: bool | None = None
     """By default on a GPU alone, for runs long enough to repay it."""
     cuda_graph: bool = True
-    workers: NonNegativeInt = 0
+    workers: Annotated[int, Field(ge=0, le=1024)] = 0
     """Decoding processes; 0 chooses."""
     cache_share: Share = 0.25
     """The share of the machine's memory in which decoded samples are kept."""
@@ -114,12 +115,26 @@ class RuntimeConfig(Settings):
     validation_samples: PositiveInt = 256
 
 
-class Config(Settings):
+EDITORS_ALONE = (
+    "train.absent_share",
+    *(f"train.autoencoder_{name}" for name in ("epochs", "batch", "share")),
+)
+
+
+class RunConfig(Settings):
+    """What the configs of all models have."""
+
+    UNUSED: ClassVar[tuple[str, ...]] = ()
+    """The shared settings that this kind of model never reads."""
+
     preset: str
-    model: ModelConfig = ModelConfig()
-    loss: LossConfig = LossConfig()
     train: TrainConfig = TrainConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+
+
+class Config(RunConfig):
+    model: ModelConfig = ModelConfig()
+    loss: LossConfig = LossConfig()
 
     @model_validator(mode="after")
     def _settings_suit_the_backbone(self) -> Self:

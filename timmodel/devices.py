@@ -1,8 +1,6 @@
 """Choose the device, and the narrowest floating-point type that it runs quickly."""
 
-import ctypes
 import os
-import platform
 
 import torch
 
@@ -28,14 +26,6 @@ def pick_precision(device: torch.device, name: str = "auto") -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each large array to the kernel, only to fault it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:

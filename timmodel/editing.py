@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shards.errors import InputError
+from shards.image_files import FORMATS, read_image
+from shards.outputs import output_file
 from shards.words import check_instruction
 from timmodel.editor import Edit, Editor
-from timmodel.images import check_output, read_image
 from timmodel.rendering.files import read_photo, save_rendering
 from timmodel.rendering.renderer import Renderer
 
@@ -33,9 +34,8 @@ def edit(
         check_instruction(text, "the instruction")
     if (photo or map_out) and not render:
         raise InputError("--photo and --map-out need --render, a run of `timmodel train-renderer`")
-    check_output(Path(out), image, photo)
-    if map_out:
-        check_output(Path(map_out), image, photo, out)
+    out = output_file(out, FORMATS, [image, photo])
+    map_out = map_out and output_file(map_out, FORMATS, [image, photo, out])
     editor = run if isinstance(run, Editor) else Editor(run, device)
     renderer = Renderer(render, device) if isinstance(render, Path | str) else render
     if renderer:

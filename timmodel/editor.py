@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from shards.errors import InputError
+from shards.id_schemes import check_label_ids
 from shards.images import resize, size_of
 from shards.reader import ShardSet
+from shards.words import check_instruction
 from timmodel.config import ModelConfig
 from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.graphs import Graphed
@@ -25,13 +27,15 @@ from timmodel.nets.network import EditNetwork
 from timmodel.nets.patches import PATCH
 from timmodel.pretrained import described_bert
 from timmodel.runs import Data, EditRunInfo, Run
-from timmodel.tokens import MAX_TOKENS, padded, tokenise
+from timmodel.tokens import padded, tokenise, unreadable_words
 
 BATCH = 32
 BATCH_PIXELS = 2**22
 """Large images go fewer at a time."""
 CPU_PIXELS = 2**17
 """Composing more pixels than this at once leaves a CPU's cache, and is several times slower."""
+LONG_TOKENS = 128
+"""Longer instructions go in batches of their own, so that they do not widen the others."""
 MAX_GRAPHS = 6
 
 Forward = Callable[[dict[str, Tensor]], dict[str, Tensor]]
@@ -86,7 +90,7 @@ class Editor:
         return editor
 
     def _set_up(self, network: EditNetwork, tokenizer: Tokenizer, info: EditRunInfo) -> None:
-        self.network, self.config, self._tokenizer = network, info.config, tokenizer
+        self.network, self.config, self.tokenizer = network, info.config, tokenizer
         self.label_space, self.size, self._data = info.data.label_space, info.data.size, info.data
         self.device = next(network.parameters()).device
         self._precision = pick_precision(self.device)
@@ -105,16 +109,24 @@ class Editor:
         """One edit for each pair. An addition has its likeliest look, or with a seed another."""
         if isinstance(instructions, str) or len(images) != len(instructions):
             raise InputError("give a list of images, and a list of as many instructions")
-        encodings = [tokenise(self._tokenizer, text) for text in instructions]
-        if (longest := max(map(len, encodings), default=0)) > MAX_TOKENS:
-            raise InputError(f"the instruction has {longest} tokens; the limit is {MAX_TOKENS}")
-        images, by_shape = [np.asarray(image) for image in images], defaultdict(list)
-        for number, image in enumerate(images):
-            self._check(image)
-            by_shape[image.shape].append(number)
+        images = [np.asarray(image) for image in images]
+        for image, text in zip(images, instructions, strict=True):
+            self._check(image, text)
+        return self.predict(images, instructions, seed)
+
+    def predict(
+        self, images: Sequence[np.ndarray], instructions: Sequence[str], seed: int | None = None
+    ) -> list[Edit]:
+        """Edit samples of shards, which are scored whatever they hold, and so are not checked."""
+        encodings, by_shape = (
+            [tokenise(self.tokenizer, text) for text in instructions],
+            defaultdict(list),
+        )
+        for number, (image, encoding) in enumerate(zip(images, encodings, strict=True)):
+            by_shape[len(encoding) // LONG_TOKENS, *image.shape].append(number)
         edits: dict[int, Edit] = {}
-        for (height, width, *_), numbers in by_shape.items():
-            batch = max(1, min(BATCH, BATCH_PIXELS // (height * width)))
+        for (long, height, width, *_), numbers in by_shape.items():
+            batch = max(1, min(BATCH // (1 + long), BATCH_PIXELS // (height * width)))
             for first in range(0, len(numbers), batch):
                 chosen = numbers[first : first + batch]
                 done = self._apply(
@@ -130,7 +142,13 @@ class Editor:
         with autocast(self.device, self._precision):
             return self.network.encoder(batch.to(self.device)).features.float().cpu().numpy()
 
-    def _check(self, image: np.ndarray) -> None:
+    def _check(self, image: np.ndarray, instruction: str) -> None:
+        check_instruction(instruction, "the instruction")
+        if unknown := unreadable_words(tokenise(self.tokenizer, instruction), instruction):
+            raise InputError(
+                f"this run's text encoder cannot read {', '.join(map(repr, unknown[:5]))}. "
+                "Write in the language that the run was trained on."
+            )
         shape = "(H, W)" if self.label_space else "(H, W, 3)"
         fits = image.ndim == 2 if self.label_space else image.shape[2:] == (3,)
         if image.dtype != np.uint8 or not fits or not image.size:
@@ -138,7 +156,7 @@ class Editor:
                 f"this run edits {shape} uint8 arrays, not {image.shape} {image.dtype}"
             )
         if self.label_space:
-            self.label_space.check(image, "the image")
+            check_label_ids(image, self.label_space, "the image")
 
     @torch.no_grad()
     def _apply(
@@ -146,10 +164,9 @@ class Editor:
     ) -> Iterator[Edit]:
         if self.network.training:
             self.network.eval()
-        longest = max(self._data.tokens, *map(len, encodings))
         arrays = {
             "source": np.stack([resize(image, self.size) for image in images]),
-            "tokens": padded(encodings, longest + -longest % 8),
+            "tokens": padded(encodings, self._data.tokens),
             "noise": choice_noise(self.config.model, self._data, seed),
         }
         if size_of(images[0]) != self.size:

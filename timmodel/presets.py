@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from shards.errors import InputError
-from shards.settings import Settings
-from timmodel.config import Config
+from shards.settings import flatten
+from timmodel.config import Config, RunConfig
 
-C = TypeVar("C", bound=Settings)
+C = TypeVar("C", bound=RunConfig)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"train": {"minutes": 10}},
@@ -64,4 +64,6 @@ def resolve_preset(
         raise InputError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
     if settings and "preset" in settings:
         raise InputError("choose a preset with --preset, not --set")
+    if unused := [key for key, _ in flatten(settings or {}) if key in kind.UNUSED]:
+        raise InputError(f"--set: this model has no use for {unused[0]}. Leave it out.")
     return kind.checked({"preset": name}).updated(presets[name]).updated(settings or {}, "--set")

@@ -1,5 +1,7 @@
 """Fetch a BERT-family text encoder, and keep its description in a run folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -10,18 +12,40 @@ from transformers.initialization import no_init_weights
 from transformers.utils import logging
 
 from shards.errors import InputError
-from shards.files import write_atomically
+from shards.files import local_path
 from timmodel.config import ModelConfig
+from timmodel.nets.text import WordEncoder
+from timmodel.tokens import padded
+
+
+@contextmanager
+def loading(name: str, what: str, cure: str) -> Iterator[None]:
+    """Load a pretrained model quietly, since we leave out some of its layers on purpose."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, ImportError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"cannot load {what} {name}: {reason} Without a network, {cure}."
+        ) from None
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def fetch_bert(config: ModelConfig, weights: bool = True) -> tuple[nn.Module, Tokenizer]:
-    logging.set_verbosity_error()  # it lists the layers and heads that we leave out on purpose
-    logging.disable_progress_bar()
-    name = config.text_encoder
-    if name.startswith(("/", ".")) and not Path(name).is_dir():
-        raise InputError(f"model.text_encoder: there is no folder {name}")
-    try:
+    if (name := config.text_encoder).startswith(("/", ".", "~")):
+        if not (folder := local_path(name)).is_dir():
+            raise InputError(f"model.text_encoder: there is no folder {name}")
+        name = str(folder)
+    with loading(name, "the text encoder", "pass --set model.text_encoder=FOLDER"):
         described = AutoConfig.from_pretrained(name)
+        if not all(hasattr(described, key) for key in ("vocab_size", "num_hidden_layers")):
+            raise _no_bert(name, described)
         depth = described.num_hidden_layers
         described.num_hidden_layers = min(depth, config.text_layers or depth)
         if weights:
@@ -29,23 +53,44 @@ def fetch_bert(config: ModelConfig, weights: bool = True) -> tuple[nn.Module, To
         else:
             bert = _blank(described)
         tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot load the text encoder {name}: {str(error).splitlines()[0]} "
-            "Without a network, pass --set model.text_encoder=FOLDER."
-        ) from None
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    return _without_pooler(bert), tokenizer
+    if not _reads_as_bert(_without_pooler(bert), tokenizer, weights):
+        raise _no_bert(name, described)
+    return bert, tokenizer
 
 
-def describe_bert(bert: nn.Module, tokenizer: Tokenizer, folder: Path) -> None:
-    write_atomically(folder / "config.json", bert.config.to_json_string())  # type: ignore[union-attr, operator]
-    write_atomically(folder / "tokenizer.json", tokenizer.to_str())
+@torch.no_grad()
+def _reads_as_bert(bert: nn.Module, tokenizer: Tokenizer, weights: bool) -> bool:
+    """Try whether it puts a token at each end of a text, and ignores padding as we mask it."""
+    encoding = tokenizer.encode("a")
+    tokens, length = torch.from_numpy(padded([encoding], 0)), len(encoding)
+    try:
+        encoder = WordEncoder(bert, dropout=0).eval()
+        bare, long = (encoder(row).features[:, :length] for row in (tokens[:, :length], tokens))
+    except Exception:  # another architecture fails in a way of its own
+        return False
+    return len(tokenizer.encode("")) == 2 and (not weights or torch.allclose(bare, long, atol=1e-3))
+
+
+def _no_bert(name: str, described: PretrainedConfig) -> InputError:
+    return InputError(
+        f"model.text_encoder: {name} is a {described.model_type}, which does not read text as BERT "
+        "does. Use a BERT, MiniLM, RoBERTa, DistilBERT or the like."
+    )
+
+
+def bert_files(bert: nn.Module, tokenizer: Tokenizer) -> dict[str, bytes]:
+    """Describe the encoder for a run folder, so that a moved run needs no network."""
+    described = bert.config.to_json_string()  # type: ignore[union-attr, operator]
+    return {
+        "text/config.json": described.encode(),
+        "text/tokenizer.json": tokenizer.to_str().encode(),
+    }
 
 
 def described_bert(folder: Path) -> tuple[nn.Module, Tokenizer]:
-    """The encoder that `describe_bert` saved, its weights still to be loaded. Needs no network."""
+    """The encoder that `bert_files` described, its weights still to be loaded. Needs no network."""
     try:
         tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
         return _without_pooler(_blank(AutoConfig.from_pretrained(folder))), tokenizer

@@ -1,25 +1,29 @@
 """The run folder: what a run is, its weights, and whose folder it is."""
 
 import json
-import shutil
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from shards.errors import InputError
-from shards.files import atomic, check_empty, write_atomically
+from shards.files import PathLike, local_path, write_atomically
+from shards.folders import LocalFolder
 from shards.images import encode_png
 from shards.labels import LabelSpace
-from shards.settings import Settings, Size, differences, read_versioned
-from timmodel.config import Config
+from shards.ownership import Contents, OwnedFolder
+from shards.settings import Settings, Size, flatten, read_versioned
+from shards.unrecorded import run_files
+from timmodel.config import Config, RunConfig
 
 FORMAT_VERSION = 1
+RUN = Contents("a run", "config.json", run_files)
 
 
 class Data(Settings):
@@ -38,64 +42,48 @@ class RunInfo(Settings):
 
     format_version: int = FORMAT_VERSION
     task: str
+    config: RunConfig
+    data: Data
 
 
 class EditRunInfo(RunInfo):
     task: Literal["edits"] = "edits"
     config: Config
-    data: Data
 
 
 Info = TypeVar("Info", bound=RunInfo)
 
 
 class Run:
-    def __init__(self, folder: Path | str) -> None:
-        self.folder = Path(folder)
+    def __init__(self, folder: PathLike, owned: OwnedFolder[LocalFolder] | None = None) -> None:
+        """`owned` is the claim on the folder, for the command that trains in it."""
+        self.folder, self._owned = local_path(folder), owned
         self.config = self.folder / "config.json"
         self.weights = self.folder / "model.safetensors"
         self.state = self.folder / "state.safetensors"
         self.metrics = self.folder / "metrics.jsonl"
         self.text = self.folder / "text"
-        self.samples = self.folder / "samples"
-        self.tensorboard = self.folder / "tensorboard"
 
     def info(self, kind: type[Info]) -> Info:
         values = self._read_config()
         if values.get("task") != (task := kind.model_fields["task"].default):
-            raise InputError(f"{self.folder} was trained for {values.get('task')}, not for {task}")
+            raise InputError(f"{self.folder} was trained for {values.get('task')}, not for {task}.")
         return kind.checked(values, self.config)
 
-    def resumes(self, info: RunInfo, overwrite: bool) -> bool:
-        """Whether this run has a checkpoint here. Refuses a folder that holds anything else."""
-        if not self.config.exists():
-            check_empty(self.folder, "files that timmodel did not write")
-            return False
-        self._read_config()
-        if overwrite or not (self.state.exists() or self.weights.exists()):
-            return False
-        if changes := differences(_options(self.info(type(info))), _options(info)):
-            raise InputError(
-                f"{self.folder} holds a run with other options: {'; '.join(changes[:5])}. "
-                "Choose another --out, or pass --overwrite."
-            )
-        if not self.state.exists():
-            raise InputError(
-                f"{self.folder} has weights but no {self.state.name}, so it cannot resume. "
-                "Choose another --out, or pass --overwrite."
-            )
-        return True
+    @property
+    def owned(self) -> OwnedFolder[LocalFolder]:
+        return self._owned or OwnedFolder(LocalFolder(self.folder), RUN)
 
-    def start(self, info: RunInfo) -> None:
-        """Remove what an earlier run wrote here, and nothing else."""
-        written = [*self.samples.glob("step-*.png"), *self.folder.glob("scores/*.json")]
-        for path in self.weights, self.state, self.metrics, *written:
-            path.unlink(missing_ok=True)
-        shutil.rmtree(self.tensorboard, ignore_errors=True)
-        write_atomically(self.config, info.model_dump_json(indent=1) + "\n")
+    def start(self, info: RunInfo | None, files: Mapping[str, bytes]) -> None:
+        """Reserve the files that training rewrites. A new run, with its `info`, gets its files."""
+        self.owned.reserve([p.name for p in (self.config, self.weights, self.state, self.metrics)])
+        if info:
+            write_atomically(self.config, info.model_dump_json(indent=1) + "\n")
+            for name, content in files.items():
+                self.owned.write(name, content)
 
     def save_grid(self, step: int, grid: np.ndarray) -> None:
-        write_atomically(self.samples / f"step-{step:07}.png", encode_png(grid))
+        self.owned.write(f"samples/step-{step:07}.png", encode_png(grid))
 
     def load_weights(self, model: nn.Module) -> None:
         if not self.weights.exists():
@@ -104,13 +92,29 @@ class Run:
 
     def _read_config(self) -> dict[str, Any]:
         if not self.config.is_file():
-            raise InputError(f"{self.folder} is not a run: it has no {self.config.name}")
+            raise InputError(f"{self.folder} is not a run: it has no {self.config.name}.")
         return read_versioned(self.config.read_bytes(), self.config, FORMAT_VERSION)
 
 
-def _options(info: RunInfo) -> dict[str, Any]:
-    values = info.model_dump(mode="json", exclude={"format_version": True, "config": {"runtime"}})
-    return values.pop("config") | values
+def run_options(config: RunConfig, data_fingerprint: str) -> dict[str, Any]:
+    """Return all that must stay the same for a run to be resumed."""
+    options = dict(flatten(config.model_dump(mode="json", exclude={"runtime"})))
+    return {k: v for k, v in options.items() if k not in config.UNUSED} | {
+        "data.fingerprint": data_fingerprint
+    }
+
+
+def resumable_options(
+    owned: OwnedFolder[LocalFolder], kind: type[RunInfo]
+) -> dict[str, Any] | None:
+    """Return the options of the run in a folder, or None if it has no checkpoint to lose."""
+    run = Run(owned.folder.path)
+    if not any(path.name in owned.files and path.exists() for path in (run.state, run.weights)):
+        return None
+    info = run.info(kind)
+    if not run.state.exists():
+        raise InputError(f"{run.folder} has weights but no {run.state.name}, so it cannot resume.")
+    return run_options(info.config, info.data.fingerprint)
 
 
 def fill(model: nn.Module, weights: dict[str, Tensor], origin: Path) -> None:
@@ -122,20 +126,20 @@ def fill(model: nn.Module, weights: dict[str, Tensor], origin: Path) -> None:
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:
+    write_atomically(path, serialised(tensors, notes))
+
+
+def serialised(tensors: dict[str, Tensor], notes: dict[str, Any]) -> bytes:
+    """safetensors' own writer ignores the umask, and a kill leaves its nameless file behind."""
     plain = {
-        name: t.detach().to("cpu", memory_format=torch.contiguous_format)
+        name: t.detach().to("cpu", memory_format=torch.contiguous_format).contiguous()
         for name, t in tensors.items()
     }
-    plain = {name: tensor.contiguous() for name, tensor in plain.items()}
-    stored = json.dumps(notes | {"crc32": _checksum(plain, notes)})
-    with atomic(path) as partial:
-        try:
-            save_file(plain, partial, {"notes": stored})
-        except SafetensorError as error:
-            raise InputError(f"cannot write {path}: {error}") from None
+    return save(plain, {"notes": json.dumps(notes | {"crc32": _checksum(plain, notes)})})
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    path.open("rb").close()  # safetensors reports any failure to open as "No such file"
     try:
         with safe_open(path, "pt") as file:
             notes = json.loads((file.metadata() or {}).get("notes", "{}"))

@@ -11,6 +11,7 @@ from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.sampler import EditSampler
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.cityscapes.survey import PackedScene, survey
+from builders.files import checksums
 from shards.errors import InputError
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
@@ -36,10 +37,9 @@ class Cityscapes:
             if self._splits.get(name) in ("train", "val")
         }
 
-    @property
-    def about(self) -> About:
-        frames = [(name, self._splits[name], file.size) for name, file in self._maps.items()]
-        return About(
+        maps, cameras = checksums(self._maps.values()), checksums(self._cameras.values())
+        frames = [list(self._splits.items()), maps, list(self._cameras), cameras]
+        self.about = About(
             source="cityscapes",
             credit="Edits of the Cityscapes Dataset (Cordts et al., 2016), or of scenes in its "
             "layout.",
@@ -48,7 +48,7 @@ class Cityscapes:
             label_space=cityscapes(),
             size=self.recipe.size,
             recipe=self.recipe.model_dump(mode="json"),
-            inputs=fingerprint([frames, list(self._cameras)]),
+            inputs=fingerprint(frames),
             benchmark=self.recipe.benchmark if "test" in self._splits.values() else None,
             mirrorable=True,
         )
@@ -61,6 +61,17 @@ class Cityscapes:
         units, banks, notes = {}, {}, []
         if dummies := self._official_test + len(sources) - len(surveyed):
             notes.append(f"left out {dummies:,} frames: {DUMMY_LABELS}. Its val is our test.")
+        if partial_views := sum(not frame.whole for frame, _ in surveyed):
+            self.about = self.about.model_copy(update={"benchmark": None})
+            notes.append(
+                f"{partial_views:,} frames are stretched, or lack Cityscapes' border and so may be "
+                "crops, in which sizes and distances are wrong. This is not the benchmark."
+            )
+        if "train" not in self._splits.values():
+            notes.append(
+                "no frame is in train, so --edits-per-frame and --seed have no effect. The "
+                "recipe's held_out_edits_per_frame sets the number of edits in val and test."
+            )
         if self._cameras:
             notes.append(f"{len(self._cameras):,} frames take their horizon from camera files.")
         for split in SPLITS:

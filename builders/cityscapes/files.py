@@ -1,6 +1,7 @@
 """Find the files of a Cityscapes package, by frame."""
 
 import os
+from collections import ChainMap
 from pathlib import Path
 
 from builders.files import File, existing, find_files
@@ -30,9 +31,10 @@ def find(root: Path, package: str, ending: str) -> dict[str, File]:
 
 
 def find_beside(root: Path, package: str, ending: str) -> dict[str, File]:
-    """Find another package's files in `root`, or next to it if `root` is gtFine's folder or zip."""
-    places = [] if root.suffix == ".png" else [root]
-    if root.resolve().name.startswith("gtFine"):
-        siblings = sorted(root.resolve().parent.glob(f"{package}*"))
-        places += [path for path in siblings if path.is_dir() or path.suffix == ".zip"]
-    return next(filter(None, (find(place, package, ending) for place in places)), {})
+    """Find another package's files, in `root` and in every sibling of gtFine's folder or zip."""
+    places, whole = [] if root.suffix == ".png" else [root], root.absolute()
+    for own in dict.fromkeys([whole, *whole.parents[:3], root.resolve()]):
+        if own.name.startswith("gtFine") or own.suffix == ".zip":
+            siblings = sorted(own.parent.glob(f"{package}*"))
+            places += [path for path in siblings if path.is_dir() or path.suffix == ".zip"]
+    return dict(sorted(ChainMap(*(find(place, package, ending) for place in places)).items()))

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from builders.base import VAL_SHARE, held_out, stable_hash
+from builders.base import stable_hash
 from builders.files import File
+from builders.holdout import VAL_SHARE, held_out
 from shards.manifest import SplitName
+from shards.splits import split_named
 
-OFFICIAL_SPLITS = ("train", "val", "test")
 OFFICIAL_VAL_CITIES = {"frankfurt", "lindau", "munster"}
 OFFICIAL_TEST_CITIES = {"berlin", "bielefeld", "bonn", "leverkusen", "mainz", "munich"}
 
@@ -37,7 +38,7 @@ def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
 
 def _official_split(file: File) -> str | None:
     """Return the split in a path such as `{split}/{city}/{file}` or `{split}/{file}`."""
-    return next((name for name in file.place.parts[-2:-4:-1] if name in OFFICIAL_SPLITS), None)
+    return next(filter(None, map(split_named, file.place.parts[-2:-4:-1])), None)
 
 
 def _validation_frames(frames: list[str]) -> set[str]:
@@ -49,5 +50,5 @@ def _validation_frames(frames: list[str]) -> set[str]:
             cities.add(name)
             total += sizes[name]
     if total < 0.6 * wanted:
-        return held_out(frames)
+        return set(map(str, held_out(frames)))
     return {frame for frame in frames if city(frame) in cities}

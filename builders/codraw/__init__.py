@@ -8,18 +8,20 @@ from typing import Any
 
 from pydantic import NonNegativeInt
 
-from builders.base import Map, Plan, Rejection, stable_hash, with_val
+from builders.base import Map, Plan, Rejection, stable_hash
 from builders.codraw import augment
 from builders.codraw.art import art_near
 from builders.codraw.canvas import Canvas, Painter
 from builders.codraw.dialogues import WHERE, Dialogue, dialogue_files, read_dialogues
 from builders.codraw.steps import Step, StepRules, split_steps
 from builders.files import existing
+from builders.holdout import with_val
 from shards.errors import InputError
 from shards.manifest import SPLITS, About, SplitName
 from shards.masks import NO_BOX, bounding_box, difference_mask
 from shards.sample import Meta, Sample
 from shards.settings import Size
+from shards.splits import split_named
 from shards.words import MAX_INSTRUCTION_CHARACTERS
 from shards.writer import file_sha256
 
@@ -58,7 +60,7 @@ class CoDraw:
         units: dict[SplitName, dict[str, Dialogue]] = {split: {} for split in SPLITS}
         for file in self.files:
             for dialogue in read_dialogues(file):
-                if (split := dialogue.name.partition("_")[0]) not in SPLITS:
+                if not (split := split_named(dialogue.name.partition("_")[0])):
                     raise InputError(
                         f"{file}: the name {dialogue.name} gives no split. "
                         "It should begin with train_, val_ or test_."
@@ -68,7 +70,7 @@ class CoDraw:
         rates: dict[SplitName, float] = dict.fromkeys(SPLITS, STEPS_PER_DIALOGUE)
         rates["train"] *= 1 + self.recipe.mirrored
         rates["train"] += self.recipe.templates_per_dialogue
-        return Plan(with_val(ordered, lambda dialogue: dialogue.name), self.make, rates)
+        return Plan(with_val(ordered, lambda dialogue: [dialogue.name]), self.make, rates)
 
     def make(self, split: SplitName, dialogue: Dialogue) -> Iterator[Sample | Rejection]:
         try:

@@ -1,17 +1,15 @@
 """Rows of a Hugging Face dataset on disk: Parquet files, or what `save_to_disk` wrote."""
 
-import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from builders.folder.rows import PICTURES, SPLIT_NAMES, Columns, Row, filled, named_picture
+from builders.folder.rows import PICTURES, Columns, Row, filled, named_picture
 from shards.errors import InputError
 
 
@@ -35,20 +33,18 @@ class Cell:
     def __str__(self) -> str:
         return f"its {self.column}"
 
-    def open(self) -> IO[bytes]:
-        return io.BytesIO(_content(_table(self.part)[self.column][self.row].as_py()))
+    def read(self) -> bytes:
+        return _content(_table(self.part)[self.column][self.row].as_py())
 
 
 def arrow_rows(file: Path, columns: Columns) -> Iterator[Row]:
-    names = [re.split(r"[\W_]", file.name)[0].lower(), file.parent.name.lower()]
-    split = next(filter(None, map(SPLIT_NAMES.get, names)), "train")
     number = 0
     for part in _parts(file):
         table = _table(part)
         roles = columns.require(table.column_names, file)
         batches = table.select(list({*roles.values()})).to_batches(max_chunksize=64)
         for index, record in enumerate(r for batch in batches for r in batch.to_pylist()):
-            cells = {"split": split} | filled(record, roles)
+            cells = filled(record, roles)
             for role in cells.keys() & PICTURES:
                 value = cells[role]
                 if isinstance(_content(value), bytes):

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from shards.errors import InputError
-from shards.manifest import SplitName
 from shards.settings import Settings
 
 USUAL_NAMES: dict[str, Sequence[str]] = {
@@ -18,22 +17,12 @@ USUAL_NAMES: dict[str, Sequence[str]] = {
 PATH_ENDINGS = ("_file_name", "_path", "")
 OPTIONAL = ("mask", "split", "scene", "op", "object", "origin", "source_box", "target_box", "extra")
 PICTURES = ("source", "target", "mask")
-SPLIT_NAMES: dict[str, SplitName] = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "dev": "val",
-    "test": "test",
-    "testing": "test",
-}
 
 
 class Picture(Protocol):
     """Where an image's bytes lie. It is small, so that it travels cheaply to a worker."""
 
-    def open(self) -> IO[bytes]: ...
+    def read(self) -> bytes: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,9 +34,9 @@ class PictureFile:
     def __str__(self) -> str:
         return str(self.path)
 
-    def open(self) -> IO[bytes]:
+    def read(self) -> bytes:
         try:
-            return self.path.open("rb")
+            return self.path.read_bytes()
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from None
         except ValueError:
@@ -100,7 +89,9 @@ class Columns(Settings):
 
 
 def filled(record: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
-    return {r: record[name] for r, name in columns.items() if record.get(name) not in (None, "")}
+    return {
+        r: record[name] for r, name in columns.items() if record.get(name) not in (None, "", [])
+    }
 
 
 def _plain(name: str) -> str:

@@ -38,7 +38,7 @@ def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
                 rows[number][role] = PictureFile(image, f"{folder.name}/{image.name}")
     for number, pictures in enumerate(rows):
         text = text.decode(errors="replace") if isinstance(text := texts[number], bytes) else text
-        cells = metas.get(number, {}) | pictures | {"instruction": text, "split": split}
+        cells = metas.get(number, {}) | pictures | {"instruction": text}
         yield Row(f"{file.name}, text {number}", cells)
 
 

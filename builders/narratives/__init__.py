@@ -5,18 +5,19 @@ gives noisy tags, from which `hmm` and `model1` are estimated, and then `scenes`
 """
 
 from collections import defaultdict
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from builders.base import Map, Plan, stable_hash, with_val
+from builders.base import Map, Plan, stable_hash
+from builders.holdout import with_val
 from builders.narratives.hmm import Corpus
 from builders.narratives.images import Images
 from builders.narratives.recipe import RECIPES, Recipe
 from builders.narratives.scenes import Scene, listen, make
 from builders.narratives.sources import Line, Sources
-from builders.narratives.streams import signature
 from shards.coco import coco_stuff
 from shards.errors import InputError
+from shards.files import checksum
 from shards.manifest import About, SplitName
 from shards.settings import fingerprint
 
@@ -29,7 +30,7 @@ class Narratives:
         self._sources, self._images = Sources(root.absolute()), Images(coco.absolute(), recipe.size)
         self._recipe = recipe
 
-    @property
+    @cached_property
     def about(self) -> About:
         return About(
             source="narratives",
@@ -41,7 +42,7 @@ class Narratives:
             size=self._recipe.size,
             recipe=self._recipe.model_dump(mode="json"),
             inputs=fingerprint(
-                [[signature(path) for path in self._sources.paths], self._images.signature()]
+                [list(map(checksum, self._sources.paths)), self._images.checksums()]
             ),
         )
 
@@ -63,7 +64,7 @@ class Narratives:
         if bare := sum(s.masked and not self._images.has_photo(s.image or 0) for s in scenes):
             notes.append(f"{bare:,} images have masks but no photo, which only scoring needs.")
         return Plan(
-            with_val(self._split(scenes), lambda scene: str(scene.image)),
+            with_val(self._split(scenes), lambda scene: [str(scene.image)]),
             partial(make, self._images, hmm, self._recipe),
             sum(len(scene.lines) or 1 for scene in scenes) / max(1, len(scenes)),
             notes,

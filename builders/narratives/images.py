@@ -8,13 +8,15 @@ import cv2
 import numpy as np
 
 from builders.base import Map
-from builders.files import find_files
+from builders.files import checksums, find_files
 from builders.narratives.annotations import Annotations, Size, rasterise
-from builders.narratives.streams import plain_name, signature
+from builders.narratives.streams import plain_name
 from builders.photos.coco import find_coco
-from shards.coco import coco_stuff, from_official
+from shards.coco import coco_stuff
 from shards.errors import InputError
-from shards.images import as_rgb, open_image, resize
+from shards.files import checksum
+from shards.image_files import read_image
+from shards.images import resize
 from shards.narratives import FIRST_STUFF
 
 _JSON = re.compile(r"(stuff|instances)_\w+\.json")
@@ -43,9 +45,9 @@ class Images:
         if self._json and not find_spec("pycocotools"):
             raise InputError("COCO's JSON needs pycocotools: pip install pycocotools")
 
-    def signature(self) -> object:
-        sizes = [sorted((n, file.size) for n, file in kind.items()) for kind in self._files]
-        return sizes, [signature(path) for pair in self._json for path in pair]
+    def checksums(self) -> object:
+        images = [sorted(zip(kind, checksums(kind.values()), strict=True)) for kind in self._files]
+        return images, [checksum(path) for pair in self._json for path in pair]
 
     def index(self, map: Map) -> set[int]:
         """Read the JSON files through once. Returns the images that have masks."""
@@ -59,17 +61,14 @@ class Images:
 
     def photo(self, image: int) -> np.ndarray:
         file = self._files.photos[image]
-        return resize(as_rgb(open_image(file.read(), file)), self._size)
+        return resize(read_image(file.read(), None, file).pixels, self._size)
 
     def masks(self, image: int) -> tuple[np.ndarray, np.ndarray]:
         """Label ids and instance numbers. JSON comes first, since it tells things apart."""
         if image in self._annotated:
             return rasterise(self._annotated[image], image, self._size)
         file = self._files.maps[image]
-        if (picture := open_image(file.read(), file)).mode not in ("L", "P"):
-            raise InputError(f"{file} is {picture.mode}, not a map of label ids")
-        layout = from_official(resize(np.asarray(picture), self._size))
-        coco_stuff().check(layout, file)
+        layout = resize(read_image(file.read(), coco_stuff(), file).pixels, self._size)
         return layout, _connected_things(layout)
 
 

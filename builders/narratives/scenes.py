@@ -89,12 +89,12 @@ def _narrative(
         recording = line.recording()
         words, trace = recording.words(), recording.trace()
     if line.image is None:
-        return Rejection("not of a COCO image", str(line))
+        return Rejection("not of a COCO image", str(line), faulty=False)
     if not words:
         return Rejection("no words", str(line))
     if not line.released:
         if not hmm or place not in scene.noisy:
-            return Rejection("no masks for its image", str(line))
+            return Rejection("no masks for its image", str(line), faulty=False)
         tags = hmm.tag(words, np.frombuffer(scene.noisy[place], np.uint8), _labels_in(pictures[0]))
     meta = Meta(
         scene=str(scene.image),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from builders.narratives.streams import opened, plain_name
 from shards.errors import InputError
+from shards.splits import splits_mentioned
 from shards.traces import Recording
 
 _RELEASED = re.compile(r"(.*?)(words|cleaned_tags|ids)\.txt")
@@ -73,6 +74,10 @@ class Sources:
             yield from _recorded(path)
 
 
+def _is_held_out(name: str) -> bool:
+    return bool({"val", "test"} & {*splits_mentioned(name)})
+
+
 def _recorded(path: Path) -> Iterator[Line]:
     """Only the ids are picked out here, so that the slow parsing can be spread over workers."""
     offset = 0
@@ -85,7 +90,7 @@ def _recorded(path: Path) -> Iterator[Line]:
                 )
                 of_coco = image.isdecimal() and "coco" in (dataset.lower() or "coco")
                 coco_id = int(image) if of_coco else None
-                yield Line(path, number, coco_id, annotator, "val" in dataset, offset)
+                yield Line(path, number, coco_id, annotator, _is_held_out(dataset), offset)
             offset += len(text)
 
 
@@ -99,5 +104,8 @@ def _released(*paths: Path) -> Iterator[Line]:
         raise InputError(f"these files should have as many lines, but {counts}")
     for number, (words, tags, name) in enumerate(zip(*columns, strict=True), 1):
         image, _, annotator = name.decode("utf-8-sig", "replace").strip().partition("_")
-        coco_id, official_val = int(image) if image.isdecimal() else None, "val" in paths[0].name
+        coco_id, official_val = (
+            int(image) if image.isdecimal() else None,
+            _is_held_out(paths[0].name),
+        )
         yield Line(paths[0], number, coco_id, annotator, official_val, released=(words, tags))

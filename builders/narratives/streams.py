@@ -1,6 +1,5 @@
 """Read files of gigabytes a piece at a time, and come back to a piece by its offset."""
 
-import hashlib
 import io
 import json
 import lzma
@@ -39,12 +38,6 @@ def _unpacked(path: Path, version: int) -> bytes:
             return unpack(file, mode="rb").read()
     except (OSError, EOFError, lzma.LZMAError) as error:
         raise InputError(f"{path} is cut short or damaged ({error}). Copy it again.") from None
-
-
-def signature(path: Path) -> tuple[int, str]:
-    """Tells versions of a file apart without reading all of it."""
-    with path.open("rb") as file:
-        return path.stat().st_size, hashlib.sha256(file.read(WINDOW_BYTES)).hexdigest()
 
 
 def elements(path: Path, key: str) -> Iterator[tuple[Any, int, int]]:

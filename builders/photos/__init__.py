@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from builders.base import Map, Plan, Rejection
 from builders.cityscapes.files import dataset_root
-from builders.folder.pictures import fitted
 from builders.photos.datasets import Dataset, Scene, find_dataset
 from shards.errors import InputError
-from shards.images import as_rgb, open_image
+from shards.image_files import read_image
+from shards.images import at_one_size
 from shards.manifest import About, SplitName
 from shards.pairs import Pair
 from shards.sample import Meta
@@ -31,7 +29,7 @@ class Photos:
     @property
     def about(self) -> About:
         files = [
-            (split, scene.name, scene.labels.size, scene.photo and scene.photo.size)
+            (split, scene.name, scene.checksums)
             for split, scenes in self._scenes.items()
             for scene in scenes
         ]
@@ -55,15 +53,12 @@ def _make(
     dataset: Dataset, size: tuple[int, int], split: SplitName, scene: Scene
 ) -> Iterator[Pair | Rejection]:
     if not scene.photo:
-        yield Rejection("no photo", str(scene.labels))
+        yield Rejection("no photo", str(scene.labels), faulty=False)
         return
     try:
-        image = open_image(scene.labels.read(), scene.labels)
-        if len(image.getbands()) > 1:
-            raise InputError(f"{scene.labels} is {image.mode}, not a map of label ids")
-        dataset.space.check(labels := dataset.ids(np.asarray(image)), scene.labels)
-        photo = as_rgb(open_image(scene.photo.read(), scene.photo))
-        labels, photo = fitted([labels.astype(np.uint8, copy=False), photo], size)
+        labels = read_image(scene.labels.read(), dataset.space, scene.labels).pixels
+        photo = read_image(scene.photo.read(), None, scene.photo).pixels
+        labels, photo = at_one_size([labels, photo], size)
     except InputError as error:
         yield Rejection("unusable files", f"{scene.name}: {error}")
     else:

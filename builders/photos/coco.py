@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from builders.files import File, find_files
+from shards.errors import InputError
 
 _NAME = "[0-9]" * 12 + ".[pj][np]g"
-_OTHER_MAPS = re.compile(r".*_pixelmaps|panoptic_\w+")
-"""COCO has more folders of PNGs under the same names, whose values are not these labels."""
+_OTHER_MAPS = re.compile(r"(.*[\W_])?(pixelmaps|panoptic|inst|instances?|edges?)([\W_].*)?", re.I)
+"""COCO and SPADE have more folders of PNGs under the same names, whose values are not labels."""
+_PHOTOS = re.compile(r"(.*[\W_])?(img|images?|photos?)", re.I)
 
 
 class CocoFiles(NamedTuple):
@@ -24,6 +26,14 @@ def find_coco(root: Path) -> CocoFiles:
     for place in root, *(archive.path for archive in find_files(root, "*.zip", "")):
         for file in find_files(place, _NAME, ""):
             if not _OTHER_MAPS.fullmatch(file.place.parent.name):
-                kind = found.maps if file.place.suffix == ".png" else found.photos
-                kind.setdefault(int(file.place.stem), file)
+                is_map = file.place.suffix == ".png" and not _PHOTOS.fullmatch(
+                    file.place.parent.name
+                )
+                kind = found.maps if is_map else found.photos
+                first = kind.setdefault(int(file.place.stem), file)
+                if is_map and first != file and first.checksum() != file.checksum():
+                    raise InputError(
+                        f"{first} and {file} are different maps of one image. Move away the folder "
+                        "that does not hold COCO-Stuff's labels."
+                    )
     return found

@@ -1,40 +1,39 @@
 """Find the label maps and photos of Cityscapes or COCO-Stuff, and give each scene its split."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from builders.base import with_val
 from builders.cityscapes.files import find, find_beside
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.files import File
+from builders.holdout import with_val
 from builders.photos.coco import find_coco
-from shards.coco import coco_stuff, from_official
+from shards.coco import coco_stuff
 from shards.errors import InputError
-from shards.labels import LabelSpace, cityscapes, class_ids
+from shards.labels import LabelSpace, cityscapes
 from shards.manifest import SPLITS, SplitName
-
-_COCO_VAL = ("val", "val2017")
-"""How the folders of the official `val` end."""
+from shards.splits import splits_mentioned
 
 
 @dataclass(frozen=True)
 class Dataset:
     space: LabelSpace
-    ids: Callable[[np.ndarray], np.ndarray]
-    """From the values in a map's file."""
     size: tuple[int, int]
     credit: str
     licence: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scene:
     name: str
     labels: File
     photo: File | None
+
+    @cached_property
+    def checksums(self) -> list[str]:
+        return [file.checksum() for file in (self.labels, self.photo) if file]
 
 
 Found = tuple[Dataset, Mapping[SplitName, list[Scene]]]
@@ -55,7 +54,7 @@ def _cityscapes(root: Path) -> Found | None:
     maps = {name: file for name, file in sorted(maps.items()) if not is_official_test(name, file)}
     if not maps:
         return None
-    photos = find_beside(root, "leftImg8bit", ".png") or find_beside(root, "leftImg8bit", ".jpg")
+    photos = find_beside(root, "leftImg8bit", ".jpg") | find_beside(root, "leftImg8bit", ".png")
     if not photos.keys() & maps.keys():
         raise InputError(
             f"{root} has label maps but not their photos. Put leftImg8bit_trainvaltest.zip, from "
@@ -66,7 +65,7 @@ def _cityscapes(root: Path) -> Found | None:
         scenes[split].append(Scene(name, maps[name], photos.get(name)))
     credit = "The Cityscapes Dataset (Cordts et al., 2016), or scenes in its layout."
     licence = "Cityscapes' terms: non-commercial use only, and no redistribution."
-    return Dataset(cityscapes(), class_ids, (512, 256), credit, licence), scenes
+    return Dataset(cityscapes(), (512, 256), credit, licence), scenes
 
 
 def _coco(root: Path) -> Found | None:
@@ -79,9 +78,10 @@ def _coco(root: Path) -> Found | None:
     scenes: dict[SplitName, list[Scene]] = {"train": [], "test": []}
     for image, labels in sorted(maps.items()):
         photo = photos.get(image)
-        is_val = any(f and f.place.parent.name.endswith(_COCO_VAL) for f in (labels, photo))
-        scenes["test" if is_val else "train"].append(Scene(labels.place.stem, labels, photo))
+        folders = (file.place.parent.name for file in (labels, photo) if file)
+        held_out = {"val", "test"} & {split for name in folders for split in splits_mentioned(name)}
+        scenes["test" if held_out else "train"].append(Scene(labels.place.stem, labels, photo))
     credit = "COCO-Stuff (Caesar et al., 2018), on the images of COCO (Lin et al., 2014)."
     licence = "Annotations: CC BY 4.0. Each photo keeps the licence that it has on Flickr."
-    dataset = Dataset(coco_stuff(), from_official, (256, 256), credit, licence)
-    return dataset, with_val(scenes, lambda scene: scene.name)
+    dataset = Dataset(coco_stuff(), (256, 256), credit, licence)
+    return dataset, with_val(scenes, lambda scene: [scene.name, *scene.checksums[1:]])

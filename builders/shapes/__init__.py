@@ -4,7 +4,8 @@ from random import Random
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from builders.base import VAL_SHARE, Map, Plan, stable_hash
+from builders.base import Map, Plan, stable_hash
+from builders.holdout import VAL_SHARE
 from builders.shapes.grammar import Edit, Scene, random_edit, random_scene, scene_id
 from builders.shapes.stage import Jitter, Shot, shoot
 from shards.manifest import About, SplitName

@@ -48,6 +48,7 @@ def write_css(root, labels=False):
             pixels = np.full((120, 180, 4), (120, 120, 120, 255), np.uint8)
             pixels[20:40, 20:40, :3] = (40, 40, 200) if after else (200, 40, 40)
             pixels[70:90, 100 + 3 * after : 120 + 3 * after, :3] = 40, 160, 40
+            pixels[-1, -1, :2] = 120 + scene % 5, 120 + scene // 5  # no two pictures are equal
             Image.fromarray(pixels).save(root / f"images/css_{split}_{number:06}.png")
             pos = np.array([0.5, 0.5]) if after else (np.float64(scene / 20), 0.5)
             objects.append([{"shape": "rectangle", "color": "red", "size": "large", "pos": pos}])
@@ -131,3 +132,13 @@ def test_other_pickles_are_refused_unrun(tmp_path):
     assert not (tmp_path / "ran").exists()
     with pytest.raises(timdata.InputError, match="damaged"):
         load_npy(python2_npy({"a": 1})[:-9], "file")
+
+
+def test_a_box_bounds_the_edit_and_not_a_stray_patch(tmp_path):
+    path = write_css(tmp_path / "in") / "images/css_test_000020.png"
+    (image := Image.open(path).copy()).paste((150, 150, 100), (150, 100, 160, 110))
+    image.save(path)
+    timdata.build_css(tmp_path / "in", tmp_path / "out", workers=1)
+    sample = timdata.open_shards(tmp_path / "out").split("test")[0]
+    assert sample.mask[105, 155]
+    assert sample.meta.source_box == (20, 20, 40, 40)

@@ -169,7 +169,7 @@ def test_a_table_for_each_split_and_a_leak_between_them_is_named(root, name):
     assert_is_the_triple(built.split("train"))
     assert_is_the_triple(built.split("test"))
     (note,) = built.manifest.notes
-    assert note.startswith("1 of test's rows") and note.endswith(".csv, line 2.")
+    assert note.startswith("train and test share 2 pictures") and note.endswith(".csv, line 2.")
 
 
 @pytest.mark.parametrize(("name", "cure"), [("t.xlsx", "Save it as CSV"), ("t.zip", "Unpack it")])
@@ -182,7 +182,8 @@ def test_a_workbook_or_an_archive_gets_its_cure(root, name, cure):
 def test_val_is_held_out_by_source_image(root):
     for number in range(40):
         Image.new("L", (12, 8), number // 2).save(root / f"{number}.png")
-    built = build(root, HEADER + "".join(f"{number}.png,x,img/b.png\n" for number in range(40)))
+        Image.new("L", (12, 8), 100 + number).save(root / f"to-{number}.png")
+    built = build(root, HEADER + "".join(f"{n}.png,x,to-{n}.png\n" for n in range(40)))
     first, second = built.split("val")
     assert np.array_equal(first.source, second.source)
 

@@ -3,7 +3,8 @@ import errno
 import pytest
 
 from shards.errors import InputError
-from shards.files import atomic, sole_writer
+from shards.files import atomic
+from shards.folders import LocalFolder
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path):
@@ -20,11 +21,15 @@ def test_a_missing_input_is_not_blamed_on_the_output(tmp_path):
 
 
 def test_a_second_writer_is_refused(tmp_path):
-    with sole_writer(tmp_path), pytest.raises(InputError, match="another"), sole_writer(tmp_path):
+    with (
+        LocalFolder(tmp_path).locked(),
+        pytest.raises(InputError, match="another"),
+        LocalFolder(tmp_path).locked(),
+    ):
         pass
 
 
 def test_a_file_is_no_output_folder(tmp_path):
     (tmp_path / "a").touch()
-    with pytest.raises(InputError, match="is a file"), sole_writer(tmp_path / "a"):
+    with pytest.raises(InputError, match="is a file"), LocalFolder(tmp_path / "a").locked():
         pass

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import tarfile
@@ -94,7 +95,7 @@ def test_a_damaged_tar_gives_samples_or_a_message(victim, damage):
         data[(block * 512 + offset) % len(data)] = value
     path.write_bytes(data)
     try:
-        index = index_tar(path, path)
+        index = index_tar(io.BytesIO(path.read_bytes()), path)
         spans = [span for n in range(len(index)) for span in index.members(n)]
         assert all(offset + size <= len(data) for _, offset, size in spans)
         assert all(sample.source.size for sample in open_shards(path).split("train"))

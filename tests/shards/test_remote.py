@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shards import remote
-from shards.errors import InputError
+from shards.errors import InputError, redacted
 from shards.locate import open_shards
 from shards.order import batch_order, window_for
 from shards.parallel import parallel_map
 from shards.streaming import check_cache_holds, read_ahead
-from shards.urls import redacted, split_secrets
+from shards.urls import split_secrets
 from tests.processes import Process
 from tests.servers import wait_for
 from tests.toy import Toy, contents

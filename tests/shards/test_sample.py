@@ -19,7 +19,7 @@ def record(**changed):
     return Record("k", members, "a.tar", cityscapes())
 
 
-@given(st.text(min_size=1).filter(lambda text: text.strip() and text[0] != "\ufeff"), st.booleans())
+@given(st.text().map("a{}".format), st.booleans())
 def test_a_sample_comes_back_as_it_went_in(text, rgb):
     space = None if rgb else cityscapes()
     sample = toy_sample(rgb=rgb, instruction=text, scene=text, extra={text: [1.5, None]})

@@ -10,6 +10,7 @@ import pytest
 import timdata
 import timmodel
 from shards.sample import content_fingerprint
+from tests.bert import save_small_bert
 from tests.stored.make import (
     BUILDS,
     EDITORS,
@@ -96,3 +97,35 @@ def test_a_later_format_gets_a_clear_message():
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format_version": 99}))
     with pytest.raises(timmodel.InputError, match=r"format version 99.*Upgrade"):
         timmodel.Editor("labels")
+
+
+def test_a_folder_with_no_record_of_its_files_gives_up_ours_and_no_other():
+    theirs = [
+        *("shapes/train/train-000099.tar", "shapes/notes.txt", "frames/gtFine/notes.txt"),
+        *("rgb/scores/ratings.json", "rgb/samples/step-best.png", "rgb/tensorboard/a/notes.txt"),
+        *("export-folders/train/source/0009000.png", "export-folders/train/target/0000001.txt"),
+        *("export-parquet/data/train-0000009.parquet", "export-tim-gan/train_A/0009000.png"),
+    ]
+    for name in theirs:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("{}")
+    for name in "rgb/config.json", "rgb/text/tokenizer.json", "shapes/manifest.json":
+        with pytest.raises(timmodel.InputError, match="is part of a"):
+            timmodel.evaluate("rgb", "shapes", out=name)
+    Path("rgb/config.json").write_text("damaged")
+    small = {"size": "32x32", "train_samples": 2, "test_samples": 2, "workers": 1}
+    for fresh in "", "fresh-":
+        timdata.build_shapes(f"{fresh}shapes", overwrite=True, **small)
+        timdata.sample_data(f"{fresh}frames", frames=1, size="32x32", workers=1, overwrite=True)
+        for format in "parquet", "folders", "tim-gan":
+            timdata.export("shapes", f"{fresh}export-{format}", workers=1, overwrite=True)
+        settings = NARROW | {"model.text_encoder": str(save_small_bert("bert"))}
+        timmodel.train("shapes", f"{fresh}rgb", steps=1, settings=settings, overwrite=True)
+
+    def visible(folder):
+        files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
+        return {str(path).removeprefix("fresh-") for path in files if "tfevents" not in path.name}
+
+    for folder in {name.partition("/")[0] for name in theirs}:
+        own = {name for name in theirs if name.startswith(f"{folder}/")}
+        assert visible(folder) == visible(f"fresh-{folder}") | own

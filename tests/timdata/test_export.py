@@ -94,7 +94,7 @@ def test_only_our_own_files_are_replaced(shapes, labels, tmp_path):
     timdata.export(labels, tmp_path, "parquet", overwrite=True)
     left = {path.name for path in tmp_path.rglob("[!.]*") if path.is_file()}
     assert left == {"notes.txt", "timdata.json", "README.md", "train-0000000.parquet"}
-    with pytest.raises(timdata.InputError, match="no export wrote"):
+    with pytest.raises(timdata.InputError, match="not an export"):
         timdata.export(labels, tmp_path / "val", overwrite=True)
 
 
@@ -112,7 +112,7 @@ def test_shards_from_elsewhere_gain_a_mask_and_a_failed_export_is_not_imported(t
     members = {"source.png": black, "instruction.txt": b"whiten"}
     with pytest.raises(timdata.InputError, match=r"no target\.png"):
         timdata.export(foreign_tar(tmp_path / "a.tar", members), tmp_path / "out", "folders")
-    with pytest.raises(timdata.InputError, match="unfinished"):
+    with pytest.raises(timdata.InputError, match="holds no CSV"):
         timdata.build_folder(tmp_path / "out", tmp_path / "again")
     tar = foreign_tar(tmp_path / "a.tar", members | {"target.png": white})
     timdata.export(tar, tmp_path / "out", "folders")

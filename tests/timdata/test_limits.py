@@ -141,7 +141,11 @@ class Million(Toy):
 
     def make(self, split, unit):
         tracemalloc.stop()  # in the workers, which inherit it
-        yield Rejection("blurred", f"row {unit}") if unit % 1000 else toy_sample(unit=unit)
+        yield (
+            Rejection("blurred", f"row {unit}", faulty=False)
+            if unit % 1000
+            else toy_sample(unit=unit)
+        )
 
 
 def test_a_build_holds_nothing_for_each_unit(tmp_path):

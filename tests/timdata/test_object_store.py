@@ -91,5 +91,5 @@ def test_a_wrong_bucket_or_key_is_one_message_that_holds_no_key(bucket, out, cha
 def test_a_url_is_never_taken_for_a_folder_name(toy_build, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     export = Process("timdata", "export", toy_build, "--format", "folders", "--out", "s3://a/b")
-    assert "must be a folder on disk" in export.ends(1).stderr
+    assert "folder on disk, not a s3:// URL" in export.ends(1).stderr
     assert not list(tmp_path.iterdir())

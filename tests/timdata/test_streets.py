@@ -111,7 +111,7 @@ def test_other_options_need_overwrite_which_spares_other_files(tmp_path):
         sample_data(tmp_path, seed=1, **SMALL)
     after = contents(sample_data(tmp_path, frames=1, size="128x64", seed=1, overwrite=True))
     assert after.pop("gtFine/mine.txt") == b"mine"
-    assert len(after) == 5
+    assert len([name for name in after if not name.startswith(".")]) == 5
     assert all(before[name] != data for name, data in after.items())
 
 

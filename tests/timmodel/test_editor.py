@@ -79,8 +79,8 @@ def test_a_painter_erases_by_the_input_s_own_outline_and_drops_specks():
     ("image", "text", "message"),
     [
         (np.zeros((8, 8), np.uint8), " \n", "is empty"),
-        (np.zeros((8, 8), np.uint8), "\u200b", "holds no words"),
-        (np.zeros((8, 8), np.uint8), "a " * 600, "limit is 512"),
+        (np.zeros((8, 8), np.uint8), "\u200b", "is empty"),
+        (np.zeros((8, 8), np.uint8), "a " * 2001, "limit is 4,000"),
         (np.zeros((8, 8, 3), np.uint8), "add a car", r"edits \(H, W\) uint8"),
         (np.full((8, 8), 255, np.uint8), "add a car", "label id 255"),
     ],

@@ -13,8 +13,7 @@ import timdata
 from timmodel.editor import choice_noise
 from timmodel.nets.interface import Hints
 from timmodel.presets import preset_config
-from timmodel.pretrained import fetch_bert
-from timmodel.training.edits import set_up
+from timmodel.training.edits import editing_job
 from timmodel.training.step import as_tensors
 
 
@@ -24,7 +23,7 @@ def rig(request, quick):
     config = preset_config(preset, quick | {"model.looks": 8, "model.how_layers": 1})
     data = timdata.open_shards(request.getfixturevalue(shards))
     data = replace(data, mirrorable=True, shift_fraction=0.05)  # so that those paths run too
-    setup, pieces = set_up(data, config, *fetch_bert(config.model)), 1 if data.label_space else 2
+    setup, pieces = editing_job(data, config), 1 if data.label_space else 2
     batch = as_tensors(next(setup.loader.batches(2))) | {"progress": torch.tensor(0.5)}
     batch |= {name: batch[name].repeat_interleave(pieces, 1) for name in ("pieces", "piece_kinds")}
     noise = choice_noise(config.model, setup.info.data.updated({"pieces": pieces}))

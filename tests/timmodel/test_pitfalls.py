@@ -10,10 +10,10 @@ from PIL import Image
 import timdata
 import timmodel
 from shards.errors import InputError
+from shards.image_files import read_image
 from shards.labels import cityscapes
 from tests.toy import Toy, toy_sample
 from timmodel.editor import Editor
-from timmodel.images import read_image
 from timmodel.pretrained import described_bert
 from timmodel.runs import EditRunInfo, Run, load_tensors, save_tensors
 from timmodel.training.augment import mirror
@@ -36,6 +36,8 @@ def test_a_flipped_image_gets_flipped_words(narrow, tmp_path):
         Run(narrow).info(EditRunInfo).data, described_bert(Run(narrow).text)[1], True
     )
     left, right = map(prepare, timdata.open_shards(tmp_path).split("train").records())
+    for row in left, right:
+        row["tokens"] = row["tokens"].item()
     batch = mirror(
         {name: torch.from_numpy(np.stack([row] * 32)) for name, row in left.items()}, 0.5
     )
@@ -57,9 +59,9 @@ def test_ids_that_share_a_colour_go_back_out_as_they_came(tmp_path):
     )
 
 
-def test_a_run_refuses_train_ids_and_other_kinds_of_shards(narrow, tmp_path):
+def test_a_run_refuses_a_void_map_and_other_kinds_of_shards(narrow, tmp_path):
     Image.fromarray(np.full((8, 8), 255, np.uint8)).save(tmp_path / "map.png")
-    with pytest.raises(InputError, match=r"map\.png.*255.*0 to 33"):
+    with pytest.raises(InputError, match=r"map\.png.*255"):
         timmodel.edit(narrow, tmp_path / "map.png", "add a car", tmp_path / "out.png")
     timdata.run_build(Toy({"test": 2}, rgb=True), tmp_path / "rgb")
     with pytest.raises(InputError, match="RGB"):

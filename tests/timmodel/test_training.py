@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 import timdata
 import timmodel
 from timmodel.scoring.grids import VARIANTS
-from timmodel.training.edits import set_up
+from timmodel.training.edits import editing_job
 
 
 def journal(run):
@@ -46,11 +46,11 @@ def test_every_variant_of_the_paper_trains_and_edits(variant, shapes, quick, tmp
     untrained = {}
 
     def noting(*arguments):
-        setup = set_up(*arguments)
-        untrained.update(deepcopy(setup.network.method).named_parameters())
-        return setup
+        job = editing_job(*arguments)
+        untrained.update(deepcopy(job.model.method).named_parameters())
+        return job
 
-    monkeypatch.setattr("timmodel.training.edits.set_up", noting)
+    monkeypatch.setattr("timmodel.training.edits.editing_job", noting)
     settings = quick | VARIANTS[variant] | {"train.rate": 2e-3, "train.size": "32x32"}
     timmodel.train(shapes, tmp_path, preset="paper", steps=16, settings=settings)
     losses = stage_means(tmp_path, "loss/image")

@@ -58,12 +58,12 @@ def build_command(build: Build) -> Callable[..., None]:
 
 
 def _summarise(manifest: "Manifest", out: str | None, seconds: float) -> None:
-    from timdata.folders import output_folder
     from timdata.runner import default_out
+    from timdata.stores import open_store
 
     samples = sum(split.samples for split in manifest.splits.values())
     mebibytes = sum(shard.bytes for shard in manifest.shards) / 2**20
-    folder = output_folder(out or default_out(manifest.source))
+    folder = open_store(out or default_out(manifest.source))
     print(f"{samples:,} samples ({mebibytes:,.1f} MiB) in {folder}, after {seconds:.1f} s")
     for name, split in manifest.splits.items():
         ops = ", ".join(f"{op} {count:,}" for op, count in split.ops.items() if op)

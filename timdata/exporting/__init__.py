@@ -1,6 +1,5 @@
 """Export shards for other tools. `timdata build folder` reads each format back."""
 
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -8,9 +7,10 @@ from pathlib import Path
 from builders.folder.exported import SIDECAR, Exported, Format
 from shards.console import log, progress
 from shards.errors import InputError
-from shards.files import check_empty, sole_writer, write_atomically
+from shards.files import local_path, write_atomically
+from shards.folders import LocalFolder
 from shards.locate import Shards, open_shards
-from shards.manifest import SPLITS
+from shards.ownership import Contents, Files, claim
 from shards.parallel import parallel_map
 from shards.reader import ShardSet
 from shards.settings import fingerprint
@@ -28,34 +28,47 @@ def export(
     """Write `shards` to `out` as `parquet`, `folders` or `tim-gan`. Returns the splits' sizes."""
     if format not in WRITERS:
         raise InputError(f"there is no format {format!r}. Choose from {', '.join(WRITERS)}.")
-    data, out = open_shards(shards), Path(out).expanduser()
+    data, out = open_shards(shards), local_path(out)
     about = _about(data, format)
     if format == "tim-gan" and "Clevr" in str(out):
         log("warning: the released loader misreads any path that holds 'Clevr'. Rename the folder.")
     for split in data.splits.values():
         split.check()
-    with sole_writer(out):
-        _claim(out, about, overwrite)
-        if format == "parquet":
-            import_module("datasets.arrow_writer")  # once, and not again in each worker
-        tasks = [(name, n) for name, split in data.splits.items() for n in range(len(split.files))]
-        results = parallel_map(partial(_export_shard, data, out, format), tasks, workers)
-        entries: dict[str, list[Entry]] = {name: [] for name in data.splits}
-        with progress("Exporting", len(tasks)) as advance:
-            for (name, _), written in zip(tasks, results, strict=True):
-                entries[name] += written
-                advance()
-        WRITERS[format].finish(out, entries, about)
-        write_atomically(out / SIDECAR, about.updated({"finished": True}).model_dump_json())
+    # Without `overwrite`, an unrecorded file gives way only to an equal one, as it may be edited.
+    contents = Contents("an export", SIDECAR, partial(_unrecorded_files, overwrite))
+    with claim(LocalFolder(out), contents) as folder:
+        earlier = None if overwrite else Exported.found_in(out)
+        if earlier and (earlier.format, earlier.shards) != (about.format, about.shards):
+            what = "other shards" if earlier.format == about.format else f"format {earlier.format}"
+            raise InputError(
+                f"{out} holds an export of {what}. Choose another --out, or pass --overwrite."
+            )
+        with folder.replacing() as successor:
+            _write(data, about, successor.path, workers)
     return about.samples
+
+
+def _write(data: ShardSet, about: Exported, out: Path, workers: int | None) -> None:
+    if about.format == "parquet":
+        import_module("datasets.arrow_writer")  # once, and not again in each worker
+    tasks = [(name, n) for name, split in data.splits.items() for n in range(len(split.files))]
+    results = parallel_map(partial(_export_shard, data, out, about.format), tasks, workers)
+    entries: dict[str, list[Entry]] = {name: [] for name in data.splits}
+    with progress("Exporting", len(tasks)) as advance:
+        for (name, _), written in zip(tasks, results, strict=True):
+            entries[name] += written
+            advance()
+    WRITERS[about.format].finish(out, entries, about)
+    write_atomically(out / SIDECAR, about.model_dump_json())
 
 
 def _about(data: ShardSet, format: Format) -> Exported:
     manifest, files = data.manifest, [f for split in data.splits.values() for f in split.files]
     return Exported(
         format=format,
+        finished=True,
         samples={name: len(split) for name, split in data.splits.items()},
-        shards=fingerprint([file.info.sha256 if file.info else file.location for file in files]),
+        shards=fingerprint([file.sha256 for file in files]),
         credit=manifest.credit if manifest else "Not stated",
         licence=manifest.licence if manifest else "Not stated",
         label_space=data.label_space,
@@ -64,31 +77,10 @@ def _about(data: ShardSet, format: Format) -> Exported:
     )
 
 
-def _claim(out: Path, about: Exported, overwrite: bool) -> None:
-    """Clear an earlier export of ours, where that is allowed, and mark the folder as unfinished."""
-    earlier = Exported.found_in(out)
-    if not earlier:
-        check_empty(out, "files that no export wrote")
-    else:
-        if (earlier.format, earlier.shards) != (about.format, about.shards) and not overwrite:
-            what = "other shards" if earlier.format == about.format else f"format {earlier.format}"
-            raise InputError(
-                f"{out} holds an export of {what}. Choose another --out, or pass --overwrite."
-            )
-        write_atomically(out / SIDECAR, earlier.updated({"finished": False}).model_dump_json())
-        _remove(out, earlier)
-    write_atomically(out / SIDECAR, about.model_dump_json())
-
-
-def _remove(out: Path, earlier: Exported) -> None:
-    patterns = {p.format(split=split) for p in WRITERS[earlier.format].files for split in SPLITS}
-    files = [file for pattern in patterns for file in out.glob(pattern)]
-    for file in files:
-        file.unlink()
-    folders = {f for file in {file.parent for file in files} for f in (file, file.parent)}
-    for folder in sorted(folders - {out, out.parent}, reverse=True):
-        with suppress(OSError):  # the user has put something in it
-            folder.rmdir()
+def _unrecorded_files(overwrite: bool, folder: LocalFolder) -> Files:
+    if not (about := Exported.found_in(folder.path)):
+        return {}
+    return {SIDECAR: None} | (WRITERS[about.format].files(folder.path, about) if overwrite else {})
 
 
 def _export_shard(data: ShardSet, out: Path, format: Format, task: tuple[str, int]) -> list[Entry]:

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +12,14 @@ import numpy as np
 from builders.folder import tim_gan
 from builders.folder.exported import PARQUET_FOLDER, Exported, Format
 from shards.card import CARD
-from shards.files import atomic, write_atomically
+from shards.files import atomic, checksum, naming, write_atomically
 from shards.images import encode_png
-from shards.sample import Record
+from shards.ownership import Files
+from shards.sample import IMAGE_SUFFIXES, Record
 
 TABLE = "triples.jsonl"
 PARQUET_COLUMNS = {"source": "input_image", "target": "edited_image", "mask": "mask"}
 ROWS_PER_GROUP = 100
-NUMBER = "[0-9]" * 7
 
 Entry = dict[str, Any]
 """A sample's instruction, its JSON keys, and where its images went."""
@@ -37,17 +39,17 @@ class Batch(NamedTuple):
 class Writer(NamedTuple):
     write: Callable[[Batch], list[Entry]]
     finish: Callable[[Path, Mapping[str, Sequence[Entry]], Exported], None]
-    files: tuple[str, ...]
-    """Patterns for all that it writes for a `{split}`, and for nothing else."""
+    files: Callable[[Path, Exported], Files]
+    """Lists the files of an export that has no record of them."""
 
 
 def _images(record: Record) -> Iterator[tuple[str, str, bytes]]:
     """The role, suffix and bytes of each image, as stored: nothing is encoded twice."""
     for role in PARQUET_COLUMNS:
-        suffixes = (".png",) if role == "mask" else (".png", ".jpg", ".jpeg")
-        if suffix := next((s for s in suffixes if role + s in record.members), None):
+        stored = next((s for s in IMAGE_SUFFIXES if role + s in record.members), None)
+        if (suffix := stored) and (record.built or role != "mask"):
             yield role, suffix, record.members[role + suffix]
-        else:  # derives a missing mask, and names any other missing member
+        else:  # reads or derives someone else's mask, and names any other missing member
             yield role, ".png", encode_png(record.decode().mask)
 
 
@@ -63,13 +65,36 @@ def _write_images(batch: Batch, folders: Mapping[str, str]) -> list[Entry]:
         paths = {}
         for role, suffix, data in _images(record):
             paths[role] = f"{folders[role]}/{number:07}{suffix}"
-            (batch.out / paths[role]).write_bytes(data)
+            with naming(file := batch.out / paths[role]):
+                file.write_bytes(data)
         entries.append(paths | _entry(record))
     return entries
 
 
+def _image_files(out: Path, about: Exported, folders: Callable[[str], Mapping[str, str]]) -> Files:
+    stems = (
+        f"{folder}/{number:07}"
+        for split, samples in about.samples.items()
+        for folder in folders(split).values()
+        for number in range(samples)
+    )
+    found = (
+        next((stem + s for s in IMAGE_SUFFIXES if (out / (stem + s)).exists()), "")
+        for stem in stems
+    )
+    return dict.fromkeys(filter(None, found))
+
+
+def _plain_folders(split: str) -> dict[str, str]:
+    return {role: f"{split}/{role}" for role in PARQUET_COLUMNS}
+
+
 def _write_folders(batch: Batch) -> list[Entry]:
-    return _write_images(batch, {role: f"{batch.split}/{role}" for role in PARQUET_COLUMNS})
+    return _write_images(batch, _plain_folders(batch.split))
+
+
+def _folders_files(out: Path, about: Exported) -> Files:
+    return _image_files(out, about, _plain_folders) | {TABLE: None}
 
 
 def _finish_folders(out: Path, entries: Mapping[str, Sequence[Entry]], _: Exported) -> None:
@@ -77,8 +102,17 @@ def _finish_folders(out: Path, entries: Mapping[str, Sequence[Entry]], _: Export
     write_atomically(out / TABLE, "".join(f"{json.dumps(row)}\n" for row in rows))
 
 
+def _tim_gan_folders(split: str) -> dict[str, str]:
+    return {role: split + end for role, end in tim_gan.FOLDERS.items()}
+
+
 def _write_tim_gan(batch: Batch) -> list[Entry]:
-    return _write_images(batch, {role: batch.split + end for role, end in tim_gan.FOLDERS.items()})
+    return _write_images(batch, _tim_gan_folders(batch.split))
+
+
+def _tim_gan_files(out: Path, about: Exported) -> Files:
+    lists = (split + end for split in about.samples for end in (tim_gan.TEXTS, tim_gan.META))
+    return _image_files(out, about, _tim_gan_folders) | dict.fromkeys(lists)
 
 
 def _finish_tim_gan(out: Path, entries: Mapping[str, Sequence[Entry]], _: Exported) -> None:
@@ -110,7 +144,7 @@ def _write_parquet(batch: Batch) -> list[Entry]:
     ]
     table = pa.Table.from_pylist(rows, features.arrow_schema)
     with (
-        atomic(batch.out / f"{PARQUET_FOLDER}/{batch.split}-{batch.shard:07}.parquet") as partial,
+        atomic(batch.out / _parquet_name(batch.split, batch.shard)) as partial,
         partial.open("wb") as file,
         ParquetWriter(features=features, stream=file, use_content_defined_chunking=False) as writer,
     ):
@@ -119,33 +153,41 @@ def _write_parquet(batch: Batch) -> list[Entry]:
     return []
 
 
-def _finish_parquet(out: Path, _: Mapping[str, Sequence[Entry]], about: Exported) -> None:
+def _parquet_name(split: str, shard: int) -> str:
+    return f"{PARQUET_FOLDER}/{split}-{shard:07}.parquet"
+
+
+def _parquet_card(about: Exported) -> str:
     files = "".join(
         f"  - split: {s}\n    path: {PARQUET_FOLDER}/{s}-*.parquet\n" for s in about.samples
     )
-    write_atomically(
-        out / CARD,
+    return (
         f"---\nconfigs:\n- config_name: default\n  data_files:\n{files}---\n\n"
         "# Edits exported by `timdata export`\n\n"
-        f"- **Origin:** {about.credit}\n- **Licence:** {about.licence}\n",
+        f"- **Origin:** {about.credit}\n- **Licence:** {about.licence}\n"
     )
 
 
+def _finish_parquet(out: Path, _: Mapping[str, Sequence[Entry]], about: Exported) -> None:
+    write_atomically(out / CARD, _parquet_card(about))
+
+
+def _parquet_files(out: Path, about: Exported) -> Files:
+    """A split's files are numbered from 0, and end where they hold all of its rows."""
+    import pyarrow.parquet as pq
+
+    files: Files = {CARD: checksum(_parquet_card(about).encode())}
+    for split, rows in about.samples.items():
+        names = (_parquet_name(split, shard) for shard in count())
+        while rows > 0 and (out / (name := next(names))).exists():
+            files[name] = None
+            with suppress(ValueError):
+                rows -= pq.read_metadata(out / name).num_rows
+    return files
+
+
 WRITERS: dict[Format, Writer] = {
-    "parquet": Writer(
-        _write_parquet, _finish_parquet, (f"{PARQUET_FOLDER}/{{split}}-{NUMBER}.parquet", CARD)
-    ),
-    "folders": Writer(
-        _write_folders,
-        _finish_folders,
-        (*(f"{{split}}/{role}/{NUMBER}.*" for role in PARQUET_COLUMNS), TABLE),
-    ),
-    "tim-gan": Writer(
-        _write_tim_gan,
-        _finish_tim_gan,
-        (
-            *(f"{{split}}{end}/{NUMBER}.*" for end in tim_gan.FOLDERS.values()),
-            *(f"{{split}}{end}" for end in (tim_gan.TEXTS, tim_gan.META)),
-        ),
-    ),
+    "parquet": Writer(_write_parquet, _finish_parquet, _parquet_files),
+    "folders": Writer(_write_folders, _finish_folders, _folders_files),
+    "tim-gan": Writer(_write_tim_gan, _finish_tim_gan, _tim_gan_files),
 }

@@ -10,7 +10,7 @@ from shards.errors import InputError
 from shards.files import write_atomically
 from shards.images import encode_png
 from shards.locate import Shards, open_shards
-from shards.outputs import PAGE_SUFFIXES, check_writable
+from shards.outputs import PAGE_SUFFIXES, output_file
 from shards.parallel import parallel_map
 from shards.reader import ShardSet, Split
 from shards.sample import Record, Sample
@@ -42,8 +42,11 @@ def inspect(
     `html` gets a page and `sheet` a PNG, of `show` samples that `seed` picks. Of a split with
     more than 50,000 samples about that many are read, unless `everything` is set.
     """
-    html, sheet = (Path(path).expanduser() if path else None for path in (html, sheet))
-    _check_outputs(html, sheet, show)
+    html = output_file(html, PAGE_SUFFIXES) if html else None
+    sheet = output_file(sheet, [".png"]) if sheet else None
+    most = MAX_SHEET_SAMPLES if sheet else MAX_GALLERY_SAMPLES
+    if show is not None and not 1 <= show <= most:
+        raise InputError(f"--show takes 1 to {most:,} samples, not {show:,}")
     data = open_shards(shards, task=None)
     if split:
         data = replace(data, splits={split: data.split(split)})
@@ -70,14 +73,6 @@ def inspect(
     if sheet:
         write_atomically(sheet, encode_png(gallery.contact_sheet(samples, space)))
     return report
-
-
-def _check_outputs(html: Path | None, sheet: Path | None, show: int | None) -> None:
-    check_writable(html, *PAGE_SUFFIXES)
-    check_writable(sheet, ".png")
-    most = MAX_SHEET_SAMPLES if sheet else MAX_GALLERY_SAMPLES
-    if show is not None and not 1 <= show <= most:
-        raise InputError(f"--show takes 1 to {most:,} samples, not {show:,}")
 
 
 def _thumbnail(data: ShardSet, chosen: Measured) -> Item:

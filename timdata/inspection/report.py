@@ -67,6 +67,7 @@ class Overlap(Settings):
     """What two splits share. A count is None where the samples do not record it."""
 
     splits: tuple[str, str]
+    pictures: int | None
     scenes: int | None
     pasted_objects: int | None
     examples: tuple[str, ...]

@@ -1,5 +1,6 @@
 """Count what shards hold. Of a large split, only some shards are read."""
 
+import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,12 +14,12 @@ import numpy as np
 
 from builders.base import unit_random
 from shards.console import progress
-from shards.images import size_of
+from shards.images import pixel_digest, size_of
 from shards.parallel import parallel_map
 from shards.reader import ShardSet
 from shards.sample import Meta, Record, content_fingerprint
-from shards.storage import is_url
 from shards.tasks import TASKS, TaskName
+from shards.urls import is_url
 from timdata.inspection.report import Overlap, Report, SplitReport, Spread, Wording
 
 SAMPLES_READ = 50_000
@@ -54,6 +55,7 @@ class Tally:
     origins: Counter[str] = field(default_factory=Counter)
     scenes: Counter[str] = field(default_factory=Counter)
     pasted: Counter[str] = field(default_factory=Counter)
+    pictures: set[bytes] = field(default_factory=set)
     instructions: Counter[str] = field(default_factory=Counter)
     words: Counter[str] = field(default_factory=Counter)
     lengths: Counter[int] = field(default_factory=Counter)
@@ -127,9 +129,9 @@ def _read(data: ShardSet, job: _Job) -> Tally:
     split, tally = data.splits[job.split], Tally()
     first = sum(split.counts[: job.shard])
     text = TASKS[data.task].member("text", data.label_space)
-    for place, record in enumerate(split.records(job.shard, only=("json", text or "json"))):
-        if text and text not in record.members:
-            record = split.record(first + place)  # so that the error lists all that it holds
+    for place, record in enumerate(split.records(job.shard)):
+        if len(data.splits) > 1:
+            tally.pictures.update(_picture_digests(record, data))
         meta = record.meta()
         tally.ops[meta.op] += 1
         tally.objects[meta.object] += 1
@@ -148,6 +150,19 @@ def _read(data: ShardSet, job: _Job) -> Tally:
     return tally
 
 
+def _picture_digests(record: Record, data: ShardSet) -> list[bytes]:
+    """One build encodes equal pixels as equal bytes, so its pictures need not be decoded."""
+    if data.task == "narratives":  # whose images are its scenes, and may be blank
+        return []
+    names = ("source", "target") if data.task == "edits" else ("photo",)
+    if data.manifest:
+        return [
+            hashlib.sha1(record.picture(name), usedforsecurity=False).digest() for name in names
+        ]
+    read = record.image if data.task == "edits" else record.rgb
+    return [pixel_digest(read(name)) for name in names]
+
+
 def _text(record: Record, member: str, task: TaskName) -> str:
     """An edit must have an instruction, but an image need not have been narrated."""
     if task == "edits":
@@ -159,8 +174,8 @@ def _measure(data: ShardSet, split: str, position: int, meta: Meta) -> Measured:
     record, space = data.splits[split].record(position), data.label_space
     measured = partial(Measured, split, position, meta.op, meta.object)
     if data.task == "edits":
-        stored = record.stored_mask()
-        mask = record.decode().mask if stored is None else stored
+        mask = record.stored_mask()
+        mask = record.decode().mask if mask is None else mask
         return measured("{}x{}".format(*size_of(mask)), mask_percent(mask))
     if not (space and (member := TASKS[data.task].member("labels", space))):
         return measured("{}x{}".format(*data.splits[split].item.read(record).size), None)
@@ -231,6 +246,7 @@ def _overlap(
     scenes, pasted = shared(a.scenes, b.scenes), shared(a.pasted, b.pasted)
     return Overlap(
         splits=pair,
+        pictures=len(a.pictures & b.pictures) if a.pictures else None,
         scenes=None if scenes is None else len(scenes),
         pasted_objects=None if pasted is None else len(pasted),
         examples=(*(scenes or [])[:3], *(pasted or [])[:3]),

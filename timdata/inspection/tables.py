@@ -40,6 +40,9 @@ def headlines(report: Report) -> Iterator[str]:
                 "scaled up, and scenes, wording and leakage cover the sample. --all reads the rest."
             )
     for overlap in report.leakage:
+        if count := overlap.pictures:
+            pictures = f"{count:,} picture{'s' * (count > 1)}"
+            yield "Leakage: {} and {} share {}".format(*overlap.splits, pictures)
         if overlap.examples:
             yield "Leakage: {} and {} share {}".format(*overlap.splits, ", ".join(overlap.examples))
     yield from (f"Note: {note}" for note in report.notes)
@@ -74,7 +77,7 @@ def tables(report: Report) -> Iterator[Table]:
         yield _counts("Rejected", {"count": report.rejections})
     if report.leakage:
         rows = [(" and ".join(overlap.splits), _shared(overlap)) for overlap in report.leakage]
-        yield Table("Shared between splits", ["scenes", "pasted objects"], rows)
+        yield Table("Shared between splits", ["pictures", "scenes", "pasted objects"], rows)
 
 
 def _by_split(title: str, splits: Mapping[str, T], rows: Mapping[str, Callable[[T], str]]) -> Table:
@@ -143,5 +146,5 @@ def _median_area(op: str) -> Callable[[SplitReport], str]:
 
 def _shared(overlap: Overlap) -> list[str]:
     scope = "" if overlap.complete else " in the sample"
-    counts = overlap.scenes, overlap.pasted_objects
+    counts = overlap.pictures, overlap.scenes, overlap.pasted_objects
     return ["not recorded" if count is None else f"{count:,}{scope}" for count in counts]

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,10 +12,12 @@ from pydantic import Field, field_validator
 from builders.base import unit_random
 from shards.console import progress
 from shards.errors import InputError
-from shards.files import check_empty, sole_writer, write_atomically
+from shards.files import checksum, local_path
+from shards.folders import LocalFolder
 from shards.labels import class_ids
+from shards.ownership import Contents, Files, OwnedFolder, claim
 from shards.parallel import parallel_map
-from shards.settings import Settings, Size, differences, read_versioned
+from shards.settings import Settings, Size, read_versioned
 from timdata.streets.layout import Street
 from timdata.streets.photo import photograph
 from timdata.streets.render import Drawing, instance_map
@@ -67,45 +70,62 @@ def sample_data(
 
     A frame depends on the seed and its number alone. Running again writes what is missing.
     """
-    folder = Path(folder).expanduser()
+    folder = local_path(folder)
     options = Options.checked({"frames": frames, "size": size, "seed": seed})
-    with sole_writer(folder):
-        _claim(folder, options, overwrite)
-        todo = [n for n in range(options.frames) if not all(map(Path.exists, _paths(folder, n)))]
-        with progress("Drawing streets", options.frames, options.frames - len(todo)) as advance:
-            for _ in parallel_map(partial(_write_frame, folder, options), todo, workers, chunk=4):
-                advance()
+    wanted = options.model_dump()
+    with claim(LocalFolder(folder), Contents("sample data", MARKER, _unrecorded_files)) as owned:
+        target = owned.destination(wanted, _stored_options, overwrite)
+        _draw(target, options, workers)
+        if target is not owned:
+            owned.promote()
     return folder
 
 
-def _claim(folder: Path, options: Options, overwrite: bool) -> None:
-    marker = folder / MARKER
-    if marker.exists():
-        earlier = Options.checked(read_versioned(marker.read_bytes(), marker, VERSION), marker)
-        if overwrite:
-            for number in range(earlier.frames):
-                for path in _paths(folder, number):
-                    path.unlink(missing_ok=True)
-        elif changes := differences(earlier.model_dump(), options.model_dump()):
-            raise InputError(
-                f"{folder} holds sample data with other options: {'; '.join(changes)}. "
-                "Choose another folder, or pass --overwrite."
-            )
-    else:
-        check_empty(folder, "files that are not sample data")
-    write_atomically(marker, options.model_dump_json(indent=1) + "\n")
+def _draw(target: OwnedFolder[LocalFolder], options: Options, workers: int | None) -> None:
+    """Write the files that are missing."""
+    folder = target.folder
+    missing = {n: [x for x in _names(n) if not folder.exists(x)] for n in range(options.frames)}
+    todo = [(number, names) for number, names in missing.items() if names]
+    target.reserve([MARKER, *(name for _, names in todo for name in names)])
+    folder.write(MARKER, options.model_dump_json(indent=1) + "\n")
+    with progress("Drawing streets", options.frames, options.frames - len(todo)) as advance:
+        for files in parallel_map(partial(_write_frame, folder, options), todo, workers, chunk=4):
+            target.record(files)
+            advance()
+    target.keep_only(target.files)
 
 
-def _paths(folder: Path, number: int) -> list[Path]:
+def _options_in(folder: LocalFolder) -> Options | None:
+    if (stored := folder.read(MARKER)) is None:
+        return None
+    return Options.checked(read_versioned(stored, folder / MARKER, VERSION), folder / MARKER)
+
+
+def _stored_options(owned: OwnedFolder[LocalFolder]) -> dict[str, Any] | None:
+    if options := _options_in(owned.folder):
+        return options.model_dump()
+    if any(map(owned.folder.exists, owned.files)):
+        raise InputError(f"the sample data in {owned} has lost its {MARKER}.")
+    return None
+
+
+def _unrecorded_files(folder: LocalFolder) -> Files:
+    if not (options := _options_in(folder)):
+        return {}
+    return dict.fromkeys([MARKER, *(name for n in range(options.frames) for name in _names(n))])
+
+
+def _names(number: int) -> list[str]:
     vals, place = divmod(number, VAL_EVERY)
     split, rank = ("val", vals) if place == VAL_EVERY - 1 else ("train", number - vals)
     sequence, city_number = divmod(rank, len(CITIES[split]))
     city = CITIES[split][city_number]
     name = f"{city}_{sequence:06}_000019"
-    return [folder / kind / split / city / f"{name}_{suffix}" for kind, suffix in FILES]
+    return [f"{kind}/{split}/{city}/{name}_{suffix}" for kind, suffix in FILES]
 
 
-def _write_frame(folder: Path, options: Options, number: int) -> None:
+def _write_frame(folder: LocalFolder, options: Options, task: tuple[int, list[str]]) -> Files:
+    number, missing = task
     street = Street(unit_random(options.seed, "street", number))
     width, height = options.size
     drawing = Drawing(street, (width * SUPERSAMPLING, height * SUPERSAMPLING))
@@ -117,8 +137,10 @@ def _write_frame(folder: Path, options: Options, number: int) -> None:
         _png(cv2.cvtColor(photo, cv2.COLOR_RGB2BGR)),
         json.dumps(street.camera.calibration(), indent=4).encode(),
     )
-    for path, content in zip(_paths(folder, number), contents, strict=True):
-        write_atomically(path, content)
+    files = dict(zip(_names(number), contents, strict=True))
+    for name in missing:
+        folder.write(name, files[name])
+    return {name: checksum(files[name]) for name in missing}
 
 
 def _png(pixels: np.ndarray) -> bytes:

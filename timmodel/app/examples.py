@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from shards.errors import InputError
+from shards.image_files import ImageFile, read_image
 from shards.labels import LabelSpace, cityscapes
 from shards.locate import Shards, open_shards
 from shards.pairs import Pair
 from shards.sample import Sample
-from timmodel.images import UserImage, read_image
 
 STREETS = Path(__file__).with_name("streets")
 """Maps from `timdata sample-data`."""
@@ -19,7 +19,7 @@ EXAMPLES = 24
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    image: UserImage
+    image: ImageFile
     instruction: str = ""
     photo: np.ndarray | None = None
 
@@ -41,5 +41,5 @@ def load_examples(shards: Shards | None, space: LabelSpace | None) -> dict[str, 
 
 def _example(item: Sample | Pair, space: LabelSpace | None) -> Example:
     if isinstance(item, Pair):
-        return Example(UserImage.of(item.labels, space), photo=item.photo)
-    return Example(UserImage.of(item.source, space), item.instruction)
+        return Example(ImageFile.of(item.labels, space), photo=item.photo)
+    return Example(ImageFile.of(item.source, space), item.instruction)

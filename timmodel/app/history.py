@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from shards.errors import InputError
+from shards.image_files import ImageFile
 from timmodel.editor import Edit
-from timmodel.images import UserImage
 
 MAX_EDITS = 30
 """Each is kept in the server's memory, for undo."""
@@ -15,7 +15,7 @@ MAX_EDITS = 30
 
 @dataclass(frozen=True, eq=False)
 class History:
-    image: UserImage
+    image: ImageFile
     photo: np.ndarray | None = None
     edits: tuple[tuple[str, Edit], ...] = ()
     """Each with its instruction."""

@@ -6,14 +6,14 @@ from pathlib import Path
 from PIL import Image
 
 from shards.errors import InputError
+from shards.image_files import FORMATS, ImageFile, read_image
 from shards.labels import LabelSpace
-from timmodel.images import FORMATS, UserImage, read_image
 
 MAX_PIXELS = 4096 * 3072
 """A small file can unpack to a huge picture, so the limit on bytes is not enough."""
 
 
-def read_upload(file: str, space: LabelSpace | None) -> UserImage:
+def read_upload(file: str, space: LabelSpace | None) -> ImageFile:
     """Read and delete it. An error names it as the visitor knows it, not by its place here."""
     path = Path(file)
     try:

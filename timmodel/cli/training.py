@@ -1,6 +1,8 @@
 """`timmodel train` and `timmodel info`."""
 
+import ctypes
 import json
+import platform
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +18,17 @@ app = typer.Typer()
 Expanded = Annotated[
     list[str] | None, typer.Argument(metavar="[SHARDS]...", help="More, as a shell's glob gives.")
 ]
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large array to the kernel, only to fault it in again.
+
+    This cannot be undone, so only a command does it, and no library call.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def training_command(function: str, summary: str) -> Callable[..., None]:
@@ -35,6 +48,7 @@ def training_command(function: str, summary: str) -> Callable[..., None]:
         from shards.settings import assignments
         from timmodel.ranks import ranks
 
+        keep_freed_memory()
         trained = getattr(timmodel, function)(
             [*shards, *(more or [])],
             out,

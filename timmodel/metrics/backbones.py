@@ -18,6 +18,8 @@ from torch import Tensor
 
 from shards.console import log
 from shards.errors import InputError
+from shards.files import checksum, local_path
+from shards.settings import fingerprint
 from shards.writer import file_sha256
 from timmodel.devices import pick_device
 from timmodel.metrics.inception import Inception
@@ -72,6 +74,8 @@ class Backbone:
 
     def _scaled(self, image: np.ndarray) -> Tensor:
         """Published FIDs scale without antialiasing, and DINOv2 was trained with it."""
+        if (image := np.asarray(image)).dtype != np.uint8 or image.shape[2:] != (3,):
+            raise InputError(f"a backbone takes (H, W, 3) uint8, not {image.shape} {image.dtype}")
         pixels = torch.tensor(np.ascontiguousarray(image), device=self.device)
         unit = pixels[None].movedim(-1, 1) / 255
         return F.interpolate(unit, self.side, mode=self.filter, antialias=self.filter == "bicubic")
@@ -88,22 +92,19 @@ def load_backbone(source: str | Path | None = None, device: str | None = None) -
         source = kept if kept.exists() else DINO
         if source == DINO:
             log(f"Using {DINO}. For FID, pass --backbone {FID_FILE}, from pytorch-fid's releases.")
-    if (path := Path(source)).is_file():
+    if (path := local_path(source)).is_file():
         return _inception(path, path.name, chosen)
     if path.suffix in (".pth", ".pt", ".safetensors"):
         raise InputError(f"{path} does not exist. Check the path of the backbone's weights.")
-    try:
+    from timmodel.pretrained import loading
+
+    with loading(str(source), "the backbone", "pass --backbone FILE or FOLDER"):
         if source == IMAGENET_INCEPTION:
             from huggingface_hub import hf_hub_download
 
             file = Path(hf_hub_download(IMAGENET_INCEPTION, "model.safetensors"))
             return _inception(file, IMAGENET_INCEPTION, chosen)
-        return _dino(str(source), chosen)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot load the backbone {source}: {str(error).splitlines()[0]} "
-            "Without a network, pass --backbone FILE or FOLDER."
-        ) from None
+        return _dino(str(path if path.is_dir() else source), chosen)
 
 
 def _inception(file: Path, name: str, device: torch.device) -> Backbone:
@@ -123,9 +124,7 @@ def _inception(file: Path, name: str, device: torch.device) -> Backbone:
 
 def _dino(source: str, device: torch.device) -> Backbone:
     from transformers import AutoConfig, AutoModel
-    from transformers.utils import logging
 
-    logging.disable_progress_bar()
     if (kind := AutoConfig.from_pretrained(source).model_type) != "dinov2":
         raise InputError(f"{source} is a {kind}. Use {DINO}, {IMAGENET_INCEPTION} or {FID_FILE}.")
     model = AutoModel.from_pretrained(source, dtype=torch.float32).eval().to(device)
@@ -137,5 +136,9 @@ def _dino(source: str, device: torch.device) -> Backbone:
         features = model(pixel_values=(pictures.clamp(0, 1) - mean) / deviation).pooler_output
         return features.clone(), features[:, :0]
 
-    name = Path(source).resolve().name if Path(source).is_dir() else source
-    return Backbone(name, name, 224, "bicubic", network, device)
+    if not (folder := Path(source)).is_dir():
+        return Backbone(source, source, 224, "bicubic", network, device)
+    weights = fingerprint(
+        [checksum(weight.cpu().numpy().tobytes()) for weight in model.state_dict().values()]
+    )
+    return Backbone(folder.resolve().name, weights, 224, "bicubic", network, device)

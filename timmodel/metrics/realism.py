@@ -1,17 +1,20 @@
 """Fréchet distance and Inception Score, on what a backbone makes of any set of images."""
 
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import rel_entr, softmax
 
+from shards.console import log
 from shards.errors import InputError
 from shards.images import resize
 
 if TYPE_CHECKING:
     from timmodel.metrics.backbones import Backbone
 
+MIN_IMAGES = 2048
 SPLITS = 10
 """Of the Inception Score. Each needs two images."""
 
@@ -41,8 +44,20 @@ class Gaussian:
         return max(0.0, float(np.square(self.mean - other.mean).sum() + spread - 2 * shared))
 
 
+def too_few(count: int) -> str | None:
+    """Word the warning that a distance on so many images needs, if it needs one."""
+    if count >= MIN_IMAGES:
+        return None
+    return (
+        f"Warning: {count:,} images are too few for a reliable Fréchet distance, which is biased "
+        f"upwards under about {MIN_IMAGES:,}. Compare it only with one on as many images."
+    )
+
+
 def frechet_distance(features: np.ndarray, others: np.ndarray) -> float:
-    """Between two sets of (N, D) features."""
+    """Return the distance between two sets of (N, D) features."""
+    if caution := too_few(min(len(features), len(others))):
+        warnings.warn(caution, stacklevel=2)
     return Gaussian(features).distance(Gaussian(others))
 
 
@@ -65,6 +80,8 @@ class Realism:
         self._network, self._size = network, size
         real = network(resize(photo, size) for photo in photos).features
         self._truth = Gaussian(real)
+        if caution := too_few(len(real)):
+            log(caution)
         self.protocol = {
             "photos": len(real),
             "size": list(size),

@@ -8,9 +8,11 @@
 import json
 from pathlib import Path
 
+from shards.files import local_path
+
 
 def is_narrator(path: Path | str) -> bool:
     try:
-        return json.loads(Path(path, "config.json").read_bytes())["task"] == "narratives"
+        return json.loads((local_path(path) / "config.json").read_bytes())["task"] == "narratives"
     except (OSError, ValueError, KeyError, TypeError):
         return False

@@ -18,7 +18,7 @@ from shards.parallel import parallel_map
 from shards.reader import Split
 from shards.sample import Record
 from timmodel.metrics.backbones import load_backbone
-from timmodel.runs import load_tensors, save_tensors
+from timmodel.runs import load_tensors, serialised
 
 BANK = "bank.safetensors"
 MEMBERS = ("layout.png", "instances.png")
@@ -67,9 +67,9 @@ class Bank:
         tensors, notes = load_tensors(folder / BANK)
         return cls(notes["scenes"], **{name: tensor.numpy() for name, tensor in tensors.items()})
 
-    def save(self, folder: Path) -> None:
+    def files_to_keep(self) -> dict[str, bytes]:
         arrays = {f.name: torch.from_numpy(getattr(self, f.name)) for f in fields(self)[1:]}
-        save_tensors(folder / BANK, arrays, {"scenes": self.scenes})
+        return {BANK: serialised(arrays, {"scenes": self.scenes})}
 
     def __len__(self) -> int:
         return len(self.scenes)

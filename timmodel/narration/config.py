@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from shards.settings import Settings
-from timmodel.config import MINILM, RuntimeConfig, Share, TrainConfig
-from timmodel.runs import Data, RunInfo
+from timmodel.config import EDITORS_ALONE, MINILM, RunConfig, RuntimeConfig, Share, TrainConfig
+from timmodel.runs import RunInfo
 
 
 class NarratorConfig(Settings):
@@ -28,8 +28,9 @@ class RetrievalConfig(Settings):
     temperature: PositiveFloat = 0.1
 
 
-class NarrateConfig(Settings):
-    preset: str
+class NarrateConfig(RunConfig):
+    UNUSED = (*EDITORS_ALONE, "train.size", "train.pixels", "train.mirror")
+
     model: NarratorConfig = NarratorConfig()
     retrieval: RetrievalConfig = RetrievalConfig()
     train: TrainConfig = TrainConfig(
@@ -41,7 +42,6 @@ class NarrateConfig(Settings):
 class NarrateRunInfo(RunInfo):
     task: Literal["narratives"] = "narratives"
     config: NarrateConfig
-    data: Data
 
 
 PRESETS: dict[str, dict[str, Any]] = {

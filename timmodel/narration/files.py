@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from shards.errors import InputError
-from shards.files import write_atomically
+from shards.files import local_path, write_atomically
+from shards.image_files import save_picture
 from shards.images import encode_png
+from shards.outputs import output_file
 from shards.traces import Recording, split_words
-from timmodel.images import check_output, save_picture
 from timmodel.narration.composition import Drawing
 from timmodel.narration.config import Rules
 from timmodel.narration.narrator import Narrator
@@ -32,10 +33,10 @@ def narrate(
     `trace` is one line of Localized Narratives, whose words `text` may leave out; or only its
     `traces`, with a stroke for each phrase of `text`. `settings` change the `Rules`.
     """
-    if (out := Path(out)).suffix.lower() != ".png":
-        raise InputError(f"a label map is saved as PNG, so {out} should end in .png")
-    check_output(out, trace)
-    if trace and not Path(trace).is_file():
+    out = output_file(out, [".png"], [trace])
+    if render:
+        output_file(photo_path(out), [".png"], [trace])
+    if trace and not (trace := local_path(trace)).is_file():
         raise InputError(f"there is no trace at {trace}")
     recording = Recording.parse(Path(trace).read_bytes(), trace) if trace else None
     narrator = Narrator(run, device, Rules().updated(settings or {}, "--set"))

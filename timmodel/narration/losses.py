@@ -9,6 +9,7 @@ from torch import nn
 from shards.coco import UNLABELLED
 from timmodel.narration.network import NarrationNetwork
 from timmodel.nets.text import HIDDEN
+from timmodel.tokens import PADDING
 from timmodel.training.augment import Batch
 from timmodel.training.objective import Losses, Objective
 
@@ -27,6 +28,7 @@ class Tagging(Objective):
     def forward(self, batch: Batch) -> Losses:
         logits = self.network.tagger(self.network.read(batch["tokens"]).features).flatten(0, 1)
         tags = batch["tags"].flatten().long()
+        tags = tags.where(tags != PADDING, UNLABELLED)
         total = F.cross_entropy(logits.float(), tags, ignore_index=UNLABELLED, reduction="sum")
         return {"tags": total / (tags != UNLABELLED).sum().clamp(min=1)}
 

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from shards.coco import coco_stuff
 from shards.errors import InputError
 from shards.traces import split_words
+from shards.words import check_instruction
 from timmodel.devices import autocast, pick_device, pick_precision
 from timmodel.narration.bank import Bank
 from timmodel.narration.composition import Drawing, compose
@@ -20,7 +21,7 @@ from timmodel.narration.network import NarrationNetwork, encode_words
 from timmodel.narration.phrases import spoken_phrases, typed_phrase
 from timmodel.pretrained import described_bert
 from timmodel.runs import Run
-from timmodel.tokens import MAX_TOKENS, padded
+from timmodel.tokens import padded
 
 BATCH = 64
 MAX_PHRASES = 40
@@ -92,21 +93,19 @@ class Narrator:
     def words_of(self, text: str) -> list[str]:
         if not (words := split_words(text)):
             raise InputError("there are no words to draw. Try: a dog on the grass")
-        if (count := len(encode_words(self._tokenizer, words)[0])) > MAX_TOKENS:
-            raise InputError(f"the narrative has {count:,} tokens; the limit is {MAX_TOKENS}")
+        check_instruction(text, "the narrative")
         return words
 
     def read(self, narratives: Sequence[list[str]]) -> Iterator[Reading]:
         for first in range(0, len(narratives), BATCH):
             encoded = [encode_words(self._tokenizer, n) for n in narratives[first : first + BATCH]]
-            length = min(MAX_TOKENS, max(len(encoding) for encoding, _ in encoded))
-            tokens = torch.from_numpy(padded([encoding for encoding, _ in encoded], length))
+            tokens = torch.from_numpy(padded([encoding for encoding, _ in encoded], 0))
             with torch.no_grad(), autocast(self._device, pick_precision(self._device)):
                 words = self._network.read(tokens.to(self._device))
                 chances = self._network.tagger(words.features).float().softmax(2).cpu().numpy()
                 embeddings = self._network.dual.text(words).cpu().numpy()
             for rows, (_, firsts), embedding in zip(chances, encoded, embeddings, strict=True):
-                yield Reading(rows[firsts.clip(max=length - 2)], embedding)
+                yield Reading(rows[firsts], embedding)
 
     @torch.no_grad()
     def embed(self, bank: Bank) -> np.ndarray:

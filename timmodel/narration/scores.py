@@ -26,7 +26,7 @@ from timmodel.rendering.renderer import Renderer
 from timmodel.runs import Run
 from timmodel.scoring.methods import file_keys, is_run, photos_in
 from timmodel.scoring.page import Album, write_page
-from timmodel.scoring.places import Place, check_reports, named, save_folders, saved
+from timmodel.scoring.places import Place, named, report_files, save_folders, saved
 from timmodel.scoring.report import FORMAT_VERSION, write_report
 
 Scores = dict[str, Any]
@@ -55,7 +55,7 @@ def evaluate_narrator(
     names = named(methods)
     runs = {path: name for path, name in names.items() if is_run(path)}
     encoders = {path: Run(path).info(NarrateRunInfo).config.model.image_encoder for path in runs}
-    check_reports(html, out)
+    html, out = report_files(html, out, names)
     saves = save_folders(save, runs, names)
     if backbone and not render and runs == names:
         raise InputError("--backbone scores photos, and a narrator makes them only with --render")
@@ -91,7 +91,7 @@ def evaluate_narrator(
             recall, chance = _recall(narrator, gallery, [r[1] for r in readings], scenes)
             layouts = _Layouts(narrator, renderer, seed or 0)
             drawn = layouts.drawn(map(scored.__getitem__, shown), len(shown))
-            pictures = album.kept(name, saved(drawn, keys, saves.get(path), narrator.label_space))
+            pictures = album.kept(name, saved(drawn, keys, saves.get(path), scored))
             models[name] |= realism(pictures) if realism and renderer else _exhausted(pictures)
             models[name] |= recall | layouts.scores()
             baselines |= {"chance": chance} | layouts.baselines()
@@ -112,9 +112,9 @@ def evaluate_narrator(
         "baselines": baselines,
     }
     if out:
-        write_report(report, Path(out))
+        write_report(report, out)
     if html:
-        write_page(Path(html), summary(report), album=album)
+        write_page(html, summary(report), album=album)
     return report
 
 

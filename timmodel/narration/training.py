@@ -1,10 +1,7 @@
 """`timmodel narrate train`: set up the tagger and the dual encoder, and hand them to the loop."""
 
-import time
 import zlib
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import torch
@@ -12,10 +9,11 @@ from tokenizers import Tokenizer
 
 from shards.coco import UNLABELLED, coco_stuff
 from shards.errors import InputError
-from shards.locate import Shards, open_shards
+from shards.files import PathLike
+from shards.locate import Shards
 from shards.narratives import Narrative, tagged_words
 from shards.pictures import captioned_grid
-from shards.reader import Split
+from shards.reader import ShardSet, Split
 from shards.sample import Record
 from timmodel.config import ModelConfig
 from timmodel.devices import pick_device
@@ -24,92 +22,73 @@ from timmodel.narration.config import PRESETS, NarrateConfig, NarrateRunInfo
 from timmodel.narration.losses import Matching, Tagging
 from timmodel.narration.narrator import Narrator
 from timmodel.narration.network import NarrationNetwork, encode_words
-from timmodel.pretrained import describe_bert, described_bert, fetch_bert
+from timmodel.pretrained import bert_files, described_bert, fetch_bert
 from timmodel.runs import Data, Run
-from timmodel.tokens import padded
-from timmodel.training.launch import Trained, chosen_config, launch
-from timmodel.training.loader import Arrays, Loader
+from timmodel.tokens import PADDING, padded
+from timmodel.training.launch import (
+    Trainable,
+    Trained,
+    TrainOptions,
+    data_fingerprint,
+    launch,
+)
+from timmodel.training.loader import Arrays, Loader, ragged
 from timmodel.training.loop import Job, Stage
-from timmodel.training.triples import data_fingerprint
 from timmodel.training.validation import GRID_ROWS, watched_split
 
-TRAINING_TOKENS = 112
-"""Over 99% of COCO's narratives fit."""
+USUAL_TOKENS = 112
+"""Over 99% of COCO's narratives fit. A longer one widens its batch."""
 
 
 def train_narrator(
-    shards: Shards,
-    out: Path | str | None = None,
-    *,
-    preset: str | None = None,
-    steps: int | None = None,
-    minutes: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    overwrite: bool = False,
-    started: float | None = None,
+    shards: Shards, out: PathLike | None = None, **options: Unpack[TrainOptions]
 ) -> Trained:
     """Train a narrator on a `narratives` build, or resume it. The options are those of `train`."""
-    started = started or time.monotonic()
-    config = chosen_config(NarrateConfig, PRESETS, preset, steps, minutes, settings)
-    model, options, retrieval = config.model, config.train, config.retrieval
-    device, data = pick_device(config.runtime.device), open_shards(shards, "narratives")
-    split, run = data.split("train"), Run(out or Path("runs", f"narrator-{config.preset}"))
-    split.check()
-    watched, scored = watched_split(data)
-    learnt = Data(
-        fingerprint=data_fingerprint(split),
-        label_space=data.label_space,
-        size=split[0].size,
-        tokens=TRAINING_TOKENS,
+    return launch(Trainable(NarrateRunInfo, PRESETS, _job, "narrator"), shards, out, **options)
+
+
+def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
+    model, options, retrieval, runtime = (
+        config.model,
+        config.train,
+        config.retrieval,
+        config.runtime,
     )
-    info = NarrateRunInfo(config=config, data=learnt)
-    narrated = _shards_with_words(split, data.name)
-    if run.state.exists() and run.resumes(info, overwrite):
-        (bert, tokenizer), bank = described_bert(run.text), Bank.load(run.folder)
+    split, (watched, scored) = data.split("train"), watched_split(data)
+    narrated, device = _shards_with_words(split, data.name), pick_device(runtime.device)
+    if resumed:
+        (bert, tokenizer), bank = described_bert(resumed.text), Bank.load(resumed.folder)
     else:
         text = ModelConfig(text_encoder=model.text_encoder, text_layers=model.text_layers)
         bert, tokenizer = fetch_bert(text)
-        bank = Bank.collect(split, model.image_encoder, config.runtime.device)
+        bank = Bank.collect(split, model.image_encoder, runtime.device)
     if not bank:
         raise InputError(f"no training image of {data.name} has masks. Build with a fuller --coco.")
-
+    learnt = Data(
+        fingerprint=data_fingerprint(data),
+        label_space=data.label_space,
+        size=split[0].size,
+        tokens=USUAL_TOKENS,
+    )
     torch.manual_seed(options.seed)
     network = NarrationNetwork(bert, model.width, bank.features.shape[1]).to(device)
     tagging, matching = (
         Tagging(network, options.text_rate),
         Matching(network, retrieval.temperature),
     )
-    job = Job(
+    return Job(
         title=f"the {config.preset} narrator, with the masks of {len(bank):,} images, on {device}",
+        info=NarrateRunInfo(config=config, data=learnt),
         model=network,
         stages=[
             Stage("tagging", tagging, options.batch, options.epochs, 1 - retrieval.share),
             Stage("retrieval", matching, retrieval.batch, retrieval.epochs, retrieval.share),
         ],
-        loader=Loader(narrated, PrepareNarrative(tokenizer, bank), options.seed, config.runtime),
-        validate=lambda step: _validate(
-            Narrator.around(network, tokenizer, bank),
-            watched,
-            scored,
-            config.runtime.validation_samples,
-            run,
-            step,
+        loader=Loader(narrated, PrepareNarrative(tokenizer, bank), options.seed, runtime),
+        validate=lambda: _validate(
+            Narrator.around(network, tokenizer, bank), watched, scored, runtime.validation_samples
         ),
-    )
-
-    def furnish() -> None:
-        describe_bert(bert, tokenizer, run.text)
-        bank.save(run.folder)
-
-    return launch(
-        run,
-        info,
-        job,
-        options,
-        config.runtime,
-        overwrite=overwrite,
-        started=started,
-        on_start=furnish,
+        files={} if resumed else bert_files(bert, tokenizer) | bank.files_to_keep(),
     )
 
 
@@ -134,36 +113,33 @@ class PrepareNarrative:
         """Where the image is not at hand, the classes of the tags stand in for it."""
         (words, tags), scene = tagged_words(record), record.meta().scene
         encoding, firsts = encode_words(self._tokenizer, words)
-        by_token, kept = (
-            np.full(TRAINING_TOKENS, UNLABELLED, np.uint8),
-            firsts < TRAINING_TOKENS - 1,
-        )
-        by_token[firsts[kept]] = tags[kept]
+        tokens = padded([encoding], USUAL_TOKENS)[0]
+        by_token = np.full(len(tokens), PADDING, np.int16)
+        by_token[firsts] = tags
         if scene in self._rows:
             image = self._images[self._rows[scene]]
         else:
             image = np.zeros_like(self._images[0])
             image[:UNLABELLED] = class_shares(tags)
         return {
-            "tokens": padded([encoding], TRAINING_TOKENS)[0],
-            "tags": by_token,
+            "tokens": ragged(tokens),
+            "tags": ragged(by_token),
             "image": image,
             "scene": np.array(zlib.crc32(scene.encode())),
         }
 
 
 def _validate(
-    narrator: Narrator, split: Split, scored: bool, count: int, run: Run, step: int
-) -> dict[str, float]:
+    narrator: Narrator, split: Split, scored: bool, count: int
+) -> tuple[dict[str, float], np.ndarray | None]:
     """Tag accuracy on `val`, and a grid of scenes."""
     told: list[Narrative] = [item for n in split.spaced(count) if (item := split[n]).words]
     if not told:
-        return {}
+        return {}, None
     rows = [
         (" ".join(item.words), [coco_stuff().paint(narrator.follow(item.words, item.trace).labels)])
         for item in told[:GRID_ROWS]
     ]
-    run.save_grid(step, captioned_grid(rows, across=4))
     tags = np.concatenate([reading.tags for reading in narrator.read([n.words for n in told])])
     accuracy = np.mean(tags == np.concatenate([item.tags for item in told]))
-    return {"tag_accuracy": float(accuracy)} if scored else {}
+    return {"tag_accuracy": float(accuracy)} if scored else {}, captioned_grid(rows, across=4)

@@ -11,6 +11,7 @@ from timmodel.tokens import PADDING
 
 HIDDEN = -1e4
 """The attention bias that hides a token. It fits in float16."""
+MAX_WINDOW = 512
 ALIKE = 8
 """A CPU encodes this many instructions of like length at a time, and so skips their padding."""
 
@@ -36,6 +37,9 @@ class WordEncoder(nn.Module):
         super().__init__()
         self.bert, self.dropout = bert, nn.Dropout(dropout)
         self.width: int = bert.config.hidden_size  # type: ignore[assignment, union-attr]
+        self._window: int = min(
+            MAX_WINDOW, getattr(bert.config, "max_position_embeddings", MAX_WINDOW)
+        )
 
     def train(self, mode: bool = True) -> Self:
         """A frozen BERT keeps its own dropout off."""
@@ -56,6 +60,9 @@ class WordEncoder(nn.Module):
         return Words(self.dropout(features), (position > 0) & (position < lengths[:, None] - 1))
 
     def _encode(self, tokens: Tensor) -> Tensor:
+        """A text longer than BERT's positions is read in windows, so that none of it is lost."""
+        if tokens.shape[1] > self._window:
+            return torch.cat([self._encode(part) for part in tokens.split(self._window, 1)], 1)
         # Given a mask of two dimensions, transformers inspects it on the host, which would sync.
         bias = (HIDDEN * (tokens == PADDING))[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
         return self.bert(tokens.clamp(min=0), attention_mask=bias)[0]

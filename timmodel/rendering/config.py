@@ -3,14 +3,15 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from shards.settings import Settings
-from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.runs import Data, RunInfo
+from timmodel.config import EDITORS_ALONE, RunConfig, RuntimeConfig, TrainConfig
+from timmodel.runs import RunInfo
 
+Width = Annotated[int, Field(ge=1, le=4096)]
 Counts = Annotated[
-    tuple[PositiveInt, ...],
+    tuple[Width, ...],
     Field(min_length=1),
     BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
 ]
@@ -19,13 +20,13 @@ Counts = Annotated[
 
 class GeneratorConfig(Settings):
     block: Literal["spade", "cc-fpse"] = "spade"
-    channels: PositiveInt = 64
+    channels: Width = 64
     """Of the last block."""
     widths: Counts = (8, 8, 4, 2, 1)
     """Of each block's output, in multiples of `channels`."""
     strides: Counts = (32, 16, 8, 4, 2)
     """The pixels that a cell of each block spans. After a last above 1 comes `Finish`."""
-    hidden: PositiveInt = 64
+    hidden: Width = 64
     """The width through which a block reads the layout."""
     texture: bool = True
     """Add position and noise to the layout, from which a large flat region can draw its texture."""
@@ -41,7 +42,7 @@ class GeneratorConfig(Settings):
 
 
 class CriticConfig(Settings):
-    channels: PositiveInt = 64
+    channels: Width = 64
     scales: int = Field(default=2, ge=1, le=3)
     """One PatchGAN sees the photo, and each further one sees it at half the size again."""
     instance_norm: bool = False
@@ -64,8 +65,9 @@ class RenderLossConfig(Settings):
     """A ResNet of `transformers`: a name on Hugging Face, or a folder."""
 
 
-class RenderConfig(Settings):
-    preset: str
+class RenderConfig(RunConfig):
+    UNUSED = (*EDITORS_ALONE, "train.text_rate")
+
     model: GeneratorConfig = GeneratorConfig()
     critic: CriticConfig = CriticConfig()
     loss: RenderLossConfig = RenderLossConfig()
@@ -76,7 +78,6 @@ class RenderConfig(Settings):
 class RenderRunInfo(RunInfo):
     task: Literal["photos"] = "photos"
     config: RenderConfig
-    data: Data
 
 
 PRESETS: dict[str, dict[str, Any]] = {

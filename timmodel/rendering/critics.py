@@ -97,21 +97,15 @@ class Perception(nn.Module):
 
     def __init__(self, name: str) -> None:
         from transformers import AutoConfig, ResNetBackbone
-        from transformers.utils import logging
+
+        from timmodel.pretrained import loading
 
         super().__init__()
-        logging.set_verbosity_error()  # it lists the classifier that we leave out on purpose
-        logging.disable_progress_bar()
-        try:
+        with loading(name, "the backbone", "pass --set loss.backbone=FOLDER or loss.perceptual=0"):
             if (kind := AutoConfig.from_pretrained(name).model_type) != "resnet":
                 raise InputError(f"loss.backbone must be a ResNet, and {name} is a {kind}")
             self.backbone = ResNetBackbone.from_pretrained(name, out_indices=list(PERCEIVED_STAGES))
             del self.backbone.encoder.stages[max(PERCEIVED_STAGES) :]
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"cannot load the backbone {name}: {str(error).splitlines()[0]} Without a "
-                "network, pass --set loss.backbone=FOLDER or --set loss.perceptual=0."
-            ) from None
         self.register_buffer("mean", 2 * torch.tensor(IMAGENET_MEAN).view(3, 1, 1) - 1)
         self.register_buffer("deviation", 2 * torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1))
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from shards.errors import InputError
-from timmodel.images import UserImage, check_output, read_image, save_picture
+from shards.image_files import FORMATS, ImageFile, read_image, save_picture
+from shards.outputs import output_file
 from timmodel.rendering.blending import check_photo
 from timmodel.rendering.renderer import Renderer
 
@@ -26,14 +27,14 @@ def render(
     """
     if (photo is None) != (before is None):
         raise InputError("--photo and --before go together: a real photo, and the map it shows")
-    check_output(Path(out), label_map, photo, before)
+    out = output_file(out, FORMATS, [label_map, photo, before])
     renderer = renderer if isinstance(renderer, Renderer) else Renderer(renderer, device)
     after = read_image(label_map, renderer.label_space).pixels
     earlier = read_image(before, renderer.label_space).pixels if before else after
-    return save_rendering(renderer, earlier, after, read_photo(photo, after), Path(out), seed)
+    return save_rendering(renderer, earlier, after, read_photo(photo, after), out, seed)
 
 
-def read_photo(path: Path | str | None, labels: np.ndarray) -> UserImage | None:
+def read_photo(path: Path | str | None, labels: np.ndarray) -> ImageFile | None:
     if path is None:
         return None
     photo = read_image(path, None)
@@ -45,7 +46,7 @@ def save_rendering(
     renderer: Renderer,
     before: np.ndarray,
     after: np.ndarray,
-    photo: UserImage | None,
+    photo: ImageFile | None,
     out: Path,
     seed: int,
 ) -> np.ndarray:

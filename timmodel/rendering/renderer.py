@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from shards.errors import InputError
+from shards.files import local_path
+from shards.id_schemes import check_label_ids
 from shards.images import resize, size_of
 from shards.labels import LabelSpace
 from shards.sample import check_sizes
@@ -28,7 +30,7 @@ class Renderer:
     """A run folder or a `latest_net_G.pth`, loaded once. Maps are (H, W) uint8 label ids."""
 
     def __init__(self, run: Path | str, device: str | None = None) -> None:
-        run = Path(run)
+        run = local_path(run)
         generator, space, size = load_official(run) if run.is_file() else _load_run(Run(run))
         generator.to(pick_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._set_up(generator, space, size)
@@ -57,6 +59,7 @@ class Renderer:
     ) -> np.ndarray:
         """The (H, W, 3) photo of one map, at `size` or the map's. `seed` varies its texture."""
         photo, size = self.draw([labels], seed)[0], size or size_of(labels)
+        check_label_ids(labels, self.label_space, "the map")
         if size[0] > self.size[0]:
             return cv2.resize(photo, size, interpolation=cv2.INTER_CUBIC)
         return resize(photo, size)

@@ -17,7 +17,7 @@ from timmodel.rendering.renderer import Renderer
 from timmodel.rendering.report import summary
 from timmodel.scoring.methods import file_keys, is_run, photos_in
 from timmodel.scoring.page import Album, write_page
-from timmodel.scoring.places import Place, check_reports, named, save_folders, saved
+from timmodel.scoring.places import Place, named, report_files, save_folders, saved
 from timmodel.scoring.report import FORMAT_VERSION, Report, write_report
 
 COLOUR_SAMPLES = 256
@@ -46,7 +46,7 @@ def evaluate_renderer(
     is left to a perfect renderer by the number of images and the difference between the splits.
     """
     names = named(runs)
-    check_reports(html, out)
+    html, out = report_files(html, out, names)
     if limit is not None and limit < 2:
         raise InputError(f"--limit must be 2 or more, not {limit}")
     data = open_shards(shards, "photos")
@@ -62,7 +62,7 @@ def evaluate_renderer(
     pictures = {path: photos_in(path, keys) for path in names if path not in renderers}
     for path, renderer in renderers.items():
         drawn = _rendered(renderer, scored, positions, seed or 0)
-        pictures[path] = saved(drawn, keys, saves.get(path), renderer.label_space)
+        pictures[path] = saved(drawn, keys, saves.get(path), scored)
     size = min((r.size for r in renderers.values()), key=np.prod, default=scored[0].size)
     real = _counted("photos", (scored.record(n).rgb("photo") for n in positions), count)
     realism = Realism(load_backbone(backbone, device), real, size)
@@ -84,9 +84,9 @@ def evaluate_renderer(
         others = (train.record(n).rgb("photo") for n in _across(train, count))
         report["real"] = realism(_counted("training photos", others, count))
     if out:
-        write_report(report, Path(out))
+        write_report(report, out)
     if html:
-        write_page(Path(html), summary(report), album=album)
+        write_page(html, summary(report), album=album)
     return report
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from filelock import FileLock
 
 import timmodel
+from shards.cache import cache_folder
 from shards.console import log
 from shards.errors import InputError
+from shards.files import local_path
 from shards.images import size_of
 from shards.reader import ShardSet
 from shards.settings import fingerprint
-from shards.storage import cache_folder
-from shards.writer import file_sha256
 from timmodel.metrics.embeddings import POOL, Embedding, feature_embedding, pixel_embedding
 from timmodel.presets import preset_config
 from timmodel.ranks import ranks
@@ -27,7 +27,9 @@ def choose_embedding(choice: str | Path, trial: Trial, device: str | None) -> tu
     if choice == "pixels":
         classes = len(trial.space) if trial.space else None
         return f"{POOL}x{POOL}-pooled pixels", pixel_embedding(size_of(trial.example), classes)
-    run = _cached_autoencoder(trial.shards, device) if choice == "autoencoder" else Path(choice)
+    run = (
+        _cached_autoencoder(trial.shards, device) if choice == "autoencoder" else local_path(choice)
+    )
     if not is_run(run):
         raise InputError(
             f"--embedding is pixels, autoencoder or an autoencoder's run, not {choice}"
@@ -46,7 +48,7 @@ def choose_embedding(choice: str | Path, trial: Trial, device: str | None) -> tu
 
 def _cached_autoencoder(shards: ShardSet, device: str | None) -> Path:
     files = shards.split("train").files
-    data = sorted(file.info.sha256 if file.info else file_sha256(file.local()) for file in files)
+    data = sorted(file.sha256 for file in files)
     recipe = preset_config("paper", AUTOENCODER).model_dump(mode="json", exclude={"runtime"})
     run = cache_folder() / "autoencoders" / fingerprint([data, recipe])
     run.parent.mkdir(parents=True, exist_ok=True)

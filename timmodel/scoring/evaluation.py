@@ -8,14 +8,23 @@ from typing import TYPE_CHECKING
 from shards.console import log
 from shards.errors import InputError
 from shards.locate import Shards, open_shards
-from shards.settings import fingerprint
+from shards.unrecorded import scores_name
 from timmodel.ranks import ranks
+from timmodel.runs import Run
 from timmodel.scoring import methods
 from timmodel.scoring.figures import Figures, draw_figures
 from timmodel.scoring.layout import summary
 from timmodel.scoring.page import write_page
-from timmodel.scoring.places import Place, check_reports, named, save_folders
-from timmodel.scoring.report import Protocol, Report, joined, new_report, read_report, write_report
+from timmodel.scoring.places import Place, named, report_files, save_folders, saving
+from timmodel.scoring.report import (
+    Protocol,
+    Report,
+    joined,
+    new_report,
+    read_report,
+    report_text,
+    write_report,
+)
 from timmodel.scoring.scorer import Scorer
 from timmodel.scoring.targets import Trial
 
@@ -45,7 +54,7 @@ def evaluate(
     `frechet`. `save` takes the predictions, in a folder for each run if there are several.
     """
     paths = list(named(runs))
-    check_reports(html, out)
+    html, out = report_files(html, out, paths)
     reports = {
         path: read_report(path) for path in paths if path.is_file() and path.suffix != ".pth"
     }
@@ -69,7 +78,8 @@ def evaluate(
         for folder, name in folders.items():
             method = given.get(folder) or methods.run_method(folder, trial, device, seed)
             wanted = {"model": method} | ({} if references else methods.REFERENCES)
-            tallies = scorer.tally(wanted, f"Scoring {name}", saves.get(folder))
+            with saving(saves.get(folder), trial.split) as keep:
+                tallies = scorer.tally(wanted, f"Scoring {name}", keep)
             tally = tallies.pop("model")
             references |= {key: scorer.summary(found) for key, found in tallies.items()}
             scores = scorer.summary(tally) | methods.origin_of(folder) | {"seed": seed}
@@ -80,19 +90,18 @@ def evaluate(
                 figures[name] = draw_figures(method, trial, tally)
     report = joined((str(path), reports[path]) for path in paths)
     if out and ranks().leads:
-        write_report(report, Path(out))
+        write_report(report, out)
     if html and ranks().leads:
-        write_page(Path(html), summary(report), figures)
+        write_page(html, summary(report), figures)
     return report
 
 
 def _keep(report: Report, run: Path) -> None:
     """In the run, one file for each protocol. A run that is read-only can still be scored."""
-    protocol = report["protocol"]
-    path = run / "scores" / f"{protocol['split']}-{fingerprint(protocol)[:8]}.json"
-    with suppress(OSError):
-        write_report(report, path)
-        log(f"Kept the scores in {path}")
+    name = f"scores/{scores_name(report['protocol'])}"
+    with suppress(OSError, InputError):
+        Run(run).owned.write(name, report_text(report))
+        log(f"Kept the scores in {run / name}")
 
 
 def chosen_backbone(

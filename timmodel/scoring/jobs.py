@@ -59,8 +59,11 @@ class Job(Settings):
         return fingerprint([data, weights, self.scoring])
 
 
-def carry_out(text: str) -> None:
-    job = Job.model_validate_json(text)
+JOB_VARIABLE = "TIMMODEL_JOB"
+"""A job may hold a URL with a password, which anyone could read on a command line."""
+
+
+def carry_out(job: Job) -> None:
     shards = open_shards(job.shards)
     timmodel.train(shards, job.run, preset="paper", **job.training)
     if job.scoring is None:
@@ -111,7 +114,8 @@ def run_jobs(jobs: Sequence[Job], at_once: int) -> None:
 def _start(job: Job, environment: dict[str, str], logged: bool) -> subprocess.Popen[bytes]:
     job.folder.mkdir(parents=True, exist_ok=True)
     with job.log.open("ab") if logged else nullcontext(sys.__stderr__) as output:
-        command = [sys.executable, "-m", "timmodel.scoring", job.model_dump_json()]
+        command = [sys.executable, "-m", "timmodel.scoring"]
+        environment = environment | {JOB_VARIABLE: job.model_dump_json()}
         return subprocess.Popen(command, stdout=output, stderr=output, env=environment)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from shards.console import log
 from shards.errors import InputError
+from shards.id_schemes import label_ids
+from shards.image_files import picture_files, read_image
 from shards.images import resize, size_of
 from shards.sample import Record, Sample
 from shards.writer import file_sha256
-from timmodel.images import picture_files, read_image
 from timmodel.runs import EditRunInfo, Run
 from timmodel.scoring.targets import Trial
 
@@ -67,10 +68,13 @@ def check_run(run: Path, trial: Trial) -> None:
 
 def run_method(run: Path, trial: Trial, device: str | None, seed: int | None) -> Method:
     from timmodel.editor import Editor
+    from timmodel.tokens import note_unreadable
 
     editor = Editor(run, device)
     editor.check_kind(trial.shards)
-    return lambda samples: editor.apply(
+    texts = trial.records(only=["instruction.txt"])
+    note_unreadable(editor.tokenizer, ((record.key, record.instruction()) for record in texts))
+    return lambda samples: editor.predict(
         [sample.source for sample in samples], [sample.instruction for sample in samples], seed
     )
 
@@ -123,7 +127,8 @@ class FolderMethod:
             self.scaled = True
             log(f"Scaling the predictions in {self.folder} to their sources' size")
         pixels = resize(image.pixels, size_of(sample.source))
-        if self.space and image.form == "colours":  # classes that share a colour did not change
-            alike = (self.space.paint(pixels) == self.space.paint(sample.source)).all(2)
+        if self.space and image.scheme != label_ids(self.space):
+            # Classes that the file cannot tell apart did not change.
+            alike = (image.stored_as(pixels) == image.stored_as(sample.source)).all(2)
             return np.where(alike, sample.source, pixels)
         return pixels

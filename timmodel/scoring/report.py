@@ -99,8 +99,12 @@ def new_report(protocol: Protocol, models: Mapping[str, Any], references: Report
     }
 
 
+def report_text(report: Report) -> str:
+    return json.dumps(report, indent=1, default=str) + "\n"
+
+
 def write_report(report: Report, path: Path) -> None:
-    write_atomically(path, json.dumps(report, indent=1, default=str) + "\n")
+    write_atomically(path, report_text(report))
 
 
 def read_report(path: Path) -> Report:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shards.images import encode_png, picture
-from timmodel.metrics.realism import frechet_distance
+from shards.console import log
+from shards.images import picture
+from timmodel.metrics.realism import Gaussian, too_few
 from timmodel.ranks import ranks
 from timmodel.scoring.embedding import choose_embedding
 from timmodel.scoring.methods import Method
+from timmodel.scoring.places import Save
 from timmodel.scoring.report import Frechet, Protocol
 from timmodel.scoring.tally import Tally
 from timmodel.scoring.targets import Targets, Trial
@@ -28,6 +30,8 @@ class Scorer:
         self.targets = Targets(trial, chosen)
         frechet = None
         if backbone:
+            if caution := too_few(trial.count):
+                log(caution)
             frechet = Frechet(
                 title=backbone.title(), weights=backbone.weights, resize=backbone.resize
             )
@@ -43,9 +47,7 @@ class Scorer:
         )
         self._real_features = np.empty(0)
 
-    def tally(
-        self, methods: Mapping[str, Method], title: str, save: Path | None = None
-    ) -> dict[str, Tally]:
+    def tally(self, methods: Mapping[str, Method], title: str, save: Save) -> dict[str, Tally]:
         """Score `methods` in one reading of the shards. `save` takes the first one's images."""
         space = self.trial.space
         tallies = {name: Tally(self.targets, space) for name in methods}
@@ -57,11 +59,8 @@ class Scorer:
                 if self.backbone:
                     pictures = (picture(made.image, space) for made in predictions)
                     tallies[name].features.append(self.backbone(pictures).features)
-                if save and not n and ranks().leads:
-                    for sample, made in zip(samples, predictions, strict=True):
-                        file = save / f"{sample.key}.png"
-                        file.parent.mkdir(parents=True, exist_ok=True)
-                        file.write_bytes(encode_png(made.image, space))
+                for sample, made in zip(samples, predictions, strict=True) if n == 0 else ():
+                    save(sample.key, made.image)
         if self.backbone and "real" in tallies:
             self._real_features = np.concatenate(tallies["real"].features)
         return tallies
@@ -76,6 +75,6 @@ class Scorer:
             ours, real = features[positions], self._real_features[positions]
             if len(positions) < 2:
                 return None
-            return 0.0 if np.array_equal(ours, real) else frechet_distance(ours, real)
+            return 0.0 if np.array_equal(ours, real) else Gaussian(ours).distance(Gaussian(real))
 
         return tally.summary(distance)

@@ -5,12 +5,12 @@ from typing import Any
 
 from shards.errors import InputError
 from shards.files import write_atomically
+from shards.image_files import read_image
 from shards.images import encode_png, picture, resize, size_of
 from shards.locate import Shards, open_shards
-from shards.outputs import check_writable
+from shards.outputs import output_file
 from shards.pictures import captioned_grid
 from shards.words import check_instruction
-from timmodel.images import check_output, read_image
 from timmodel.scoring.embedding import choose_embedding
 from timmodel.scoring.places import Place
 from timmodel.scoring.targets import Targets, Trial
@@ -37,9 +37,7 @@ def search(
     check_instruction(instruction, "the instruction")
     if top < 1:
         raise InputError(f"--top must be 1 or more, not {top}")
-    if out:
-        check_writable(out, ".png")
-        check_output(Path(out), Path(image))
+    out = out and output_file(out, [".png"], [image])
     trial = Trial(open_shards(shards), split)
     editor = Editor(Path(run), device)
     editor.check_kind(trial.shards)

@@ -1,14 +1,19 @@
 """`timmodel table`: train and score a table's grid, and write it as Markdown and JSON."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from shards.errors import InputError
-from shards.files import sole_writer, write_atomically
+from shards.files import checksum, local_path
+from shards.folders import LocalFolder
 from shards.locate import open_shards
+from shards.ownership import Contents, Files, claim
+from shards.unrecorded import run_files
 from timmodel.presets import preset_config
 from timmodel.scoring.embedding import AUTOENCODER
 from timmodel.scoring.evaluation import chosen_backbone
@@ -16,7 +21,7 @@ from timmodel.scoring.grids import GRIDS, VARIANTS, Grid
 from timmodel.scoring.jobs import Job, machine_share, run_jobs
 from timmodel.scoring.layout import Table, cell, escaped, heading, headlines
 from timmodel.scoring.places import Place
-from timmodel.scoring.report import FORMAT_VERSION, joined, read_report, write_report
+from timmodel.scoring.report import FORMAT_VERSION, joined, read_report, report_text
 from timmodel.scoring.targets import Trial
 
 SCORES = ("frechet", "recall@1", "recall@5", "change_iou", "edit_accuracy")
@@ -45,7 +50,7 @@ def run_table(
     """
     from timmodel.training.launch import length_settings
 
-    grids, out, settings = _grids(names), Path(out), dict(settings or {})
+    grids, out, settings = _grids(names), local_path(out), dict(settings or {})
     variants = {variant: VARIANTS[variant] for grid in grids.values() for variant in grid.rows}
     _check(length_settings(steps, minutes) | settings, variants, jobs, embedding)
     datasets = _datasets(shards, split, limit)
@@ -69,7 +74,13 @@ def run_table(
 
     cells = {name: {v: job(name, v, variants[v]) for v in variants} for name in datasets}
     written = {}
-    with sole_writer(out):
+    contents = Contents("tables", unrecorded=_unrecorded_files, among_others=True)
+    with claim(LocalFolder(out), contents) as folder:
+        own = [
+            path for row in cells.values() for one in row.values() for path in (one.scores, one.log)
+        ]
+        folder.check_free(f"{name}{suffix}" for name in grids for suffix in (".json", ".md"))
+        folder.reserve([path.relative_to(out).as_posix() for path in own])
         if embedding == "autoencoder":
             run_jobs([job(name, "autoencoder", AUTOENCODER) for name in datasets], jobs)
         run_jobs([found for row in cells.values() for found in row.values()], jobs)
@@ -80,8 +91,8 @@ def run_table(
                 "training": {"preset": "paper", **length, "settings": settings},
                 "datasets": {dataset: _results(grid, row) for dataset, row in cells.items()},
             }
-            write_report(written[name], out / f"{name}.json")
-            write_atomically(out / f"{name}.md", markdown(written[name]))
+            folder.write(f"{name}.json", report_text(written[name]))
+            folder.write(f"{name}.md", markdown(written[name]))
     return written
 
 
@@ -96,6 +107,18 @@ def markdown(table: Mapping[str, Any]) -> str:
         protocol = " ".join(f"{escaped(line)}." for line in headlines(results["protocol"]))
         parts += [f"## {escaped(dataset)}", _table(results).markdown(), protocol]
     return "\n\n".join(parts) + "\n"
+
+
+def _unrecorded_files(folder: LocalFolder) -> Files:
+    """Know a table by its Markdown, and a row's scores and log by the run beside them."""
+    files: Files = {}
+    for name in GRIDS:
+        with suppress(ValueError, KeyError, TypeError):
+            text = markdown(json.loads(folder.read(f"{name}.json") or b""))
+            files |= {f"{name}.json": None, f"{name}.md": checksum(text.encode())}
+    rows = (f"{dataset}/{variant}" for dataset in folder.names() for variant in VARIANTS)
+    runs = (row for row in rows if run_files(folder / row))
+    return files | dict.fromkeys(f"{row}{suffix}" for row in runs for suffix in (".json", ".log"))
 
 
 def _table(results: Mapping[str, Any]) -> Table:

@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
@@ -10,15 +11,18 @@ import numpy as np
 from PIL import Image
 
 from shards.errors import InputError
-from shards.files import check_empty, sole_writer, write_atomically
-from shards.images import as_rgb, encode_png, open_image, resize
+from shards.files import local_path, write_atomically
+from shards.folders import LocalFolder
+from shards.id_schemes import IGNORED
+from shards.image_files import picture_files, read_image
+from shards.images import LOSSY, as_rgb, encode_png, is_grey, open_image, resize, stored_rgb
 from shards.labels import LabelSpace
 from shards.locate import Shards, open_shards
+from shards.ownership import Contents, Files, claim
 from shards.pages import filled
 from shards.reader import Split
 from shards.settings import fingerprint
 from shards.tasks import TaskName
-from timmodel.images import picture_files
 from timmodel.study.records import FORMAT_VERSION, KEY, PAGE, Comparison, Key
 
 CONTEXT: dict[TaskName, tuple[str, ...]] = {
@@ -28,6 +32,17 @@ CONTEXT: dict[TaskName, tuple[str, ...]] = {
 }
 """The pictures beside the second question. An edit has one right result, which the paper shows.
 A map or a narrative has many, so its real photo would turn the question into one of likeness."""
+
+
+def _unrecorded_files(folder: LocalFolder) -> Files:
+    """The key is enough, since the same study makes its other files again byte for byte."""
+    with suppress(InputError):
+        Key.read(folder.path / KEY)
+        return {KEY: None}
+    return {}
+
+
+STUDY = Contents("a study", KEY, _unrecorded_files)
 
 
 def make_study(
@@ -47,7 +62,7 @@ def make_study(
     """
     if min(samples, 1 if per_rater is None else per_rater) < 1:
         raise InputError("--samples and --per-rater must be 1 or more")
-    folders, out = _named(sets), Path(out)
+    folders, out = _named([local_path(folder) for folder in sets]), local_path(out)
     data = open_shards(shards, task=None)
     source, space, chance = data.split(split), data.label_space, random.Random(seed)
     files = {folder: picture_files(folder) for folder in folders.values()}
@@ -59,7 +74,9 @@ def make_study(
         item = source[position]
         caption, given = item.shown(space)
         outputs = {
-            name: _output(files[folder][item.key], space, item.size)
+            name: _output(
+                files[folder][item.key], None if data.task == "photos" else space, item.size
+            )
             for name, folder in folders.items()
         }
         for pair in combinations(folders, 2):
@@ -83,12 +100,14 @@ def make_study(
         "comparisons": shown,
     }
     values = {"study": study, "task": data.task, "has_context": bool(CONTEXT[data.task])}
-    with sole_writer(out):
-        _check_unused(out, key)
-        write_atomically(out / KEY, key.model_dump_json(indent=1) + "\n")
-        pictures.write(out / PAGE)
-        page = filled("timmodel.study", "study.html", **values)
-        write_atomically(out / PAGE / "index.html", page)
+    with claim(LocalFolder(out), STUDY) as owned:
+        # A key that was replaced could no longer read the answers that raters have given.
+        if (out / KEY).exists() and Key.read(out / KEY) != key:
+            raise InputError(f"{out} holds another study. Choose a new or empty folder.")
+        with owned.replacing() as staged:
+            staged.write(KEY, key.model_dump_json(indent=1) + "\n")
+            pictures.write(staged.path / PAGE)
+            staged.write(f"{PAGE}/index.html", filled("timmodel.study", "study.html", **values))
     return key
 
 
@@ -136,15 +155,16 @@ def _held_by_all(split: Split, files: Mapping[Path, Mapping[str, Path]]) -> list
 def _output(path: Path, space: LabelSpace | None, size: tuple[int, int]) -> np.ndarray:
     """RGB at the sample's size, because a size of its own would give a set away."""
     image = open_image(path, path)
-    if space and image.mode == "L":
-        space.check(labels := np.asarray(image), path)
-        return space.paint(resize(labels, size))
-    if image.mode == "P":
-        image = image.resize(size, Image.Resampling.NEAREST)
-    return resize(as_rgb(image), size)
+    if (
+        space
+        and image.format not in LOSSY
+        and (len(image.getbands()) == 1 or _holds_ids(image, space))
+    ):
+        return space.paint(resize(read_image(path, space).pixels, size))
+    return resize(as_rgb(image, path), size)
 
 
-def _check_unused(out: Path, key: Key) -> None:
-    """A key that was replaced could no longer read the answers that raters have given."""
-    if not (out / KEY).exists() or Key.read(out / KEY) != key:
-        check_empty(out, "another study or other files")
+def _holds_ids(image: Image.Image, space: LabelSpace) -> bool:
+    """Tell ids in three channels from a photo, which a set may hold in place of a map."""
+    colours = stored_rgb(image)
+    return is_grey(colours) and 0 < colours.max(where=colours != IGNORED, initial=0) < len(space)

@@ -9,6 +9,7 @@ from typing import Any
 from scipy.stats import binomtest
 
 from shards.errors import InputError
+from shards.files import local_path
 from timmodel.study.records import KEY, NEITHER, QUESTIONS, Answers, Key, Question
 
 Votes = tuple[int, int, int]
@@ -23,7 +24,7 @@ def tally_study(study: Path | str, answers: Sequence[Path | str]) -> dict[str, A
     The test counts each comparison once, by its majority, because votes on one pair of pictures
     are not independent. `p_holm` allows for the number of tests.
     """
-    if not Path(study, KEY).is_file():
+    if not Path(study := local_path(study), KEY).is_file():
         raise InputError(f"{study} has no {KEY}. Name the --out of `timmodel study make` first.")
     key = Key.read(Path(study, KEY))
     raters = _latest(answers, key)
@@ -77,7 +78,7 @@ def _latest(answers: Sequence[Path | str], key: Key) -> list[Answers]:
 
 
 def _files(answers: Sequence[Path | str]) -> Iterator[Path]:
-    for place in map(Path, answers):
+    for place in map(local_path, answers):
         files = (
             [p for p in place.glob("[!.]*.json") if p.name != KEY] if place.is_dir() else [place]
         )

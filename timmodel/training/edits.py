@@ -1,102 +1,63 @@
 """`timmodel train`: set up an editing network and its stages, and hand them to the loop."""
 
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import torch
-from tokenizers import Tokenizer
-from torch import nn
 
-from shards.locate import Shards, open_shards
+from shards.files import PathLike
+from shards.locate import Shards
 from shards.reader import ShardSet
 from timmodel.config import Config
 from timmodel.devices import pick_device
 from timmodel.editor import Editor
 from timmodel.nets.network import EditNetwork
 from timmodel.presets import PRESETS
-from timmodel.pretrained import describe_bert, described_bert, fetch_bert
+from timmodel.pretrained import bert_files, described_bert, fetch_bert
 from timmodel.runs import EditRunInfo, Run
 from timmodel.training.edit_losses import Autoencoding, Painting, Redrawing
-from timmodel.training.launch import Trained, chosen_config, launch
+from timmodel.training.launch import Trainable, Trained, TrainOptions, launch
 from timmodel.training.loader import Loader
 from timmodel.training.loop import Job, Stage
 from timmodel.training.triples import PrepareTriple, survey
 from timmodel.training.validation import Validation
 
 
-@dataclass(frozen=True)
-class Setup:
-    info: EditRunInfo
-    network: EditNetwork
-    stages: list[Stage]
-    loader: Loader
-
-
-def train(
-    shards: Shards,
-    out: Path | str | None = None,
-    *,
-    preset: str | None = None,
-    steps: int | None = None,
-    minutes: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    overwrite: bool = False,
-    started: float | None = None,
-) -> Trained:
+def train(shards: Shards, out: PathLike | None = None, **options: Unpack[TrainOptions]) -> Trained:
     """Train an editor into the folder `out`, or resume the run that is there.
 
-    `preset` is `fast` on a GPU and `tiny` elsewhere. `settings` change its cells by dotted key.
-    `minutes` counts from `started` (by `time.monotonic`; now by default), compilation included.
+    `preset` is `fast` on a GPU and `tiny` elsewhere, and `settings` change it by dotted key. The
+    length is `steps`, or `minutes` from `started` (by `time.monotonic`; now by default), which
+    include compilation. `overwrite` replaces another run, once this one has finished.
     """
-    started = started or time.monotonic()
-    config = chosen_config(Config, PRESETS, preset, steps, minutes, settings)
-    device = pick_device(config.runtime.device)
-    data = open_shards(shards)
-    split = data.split("train")
-    split.check()
-    run = Run(
-        out or Path("runs", f"{data.manifest.source if data.manifest else 'edits'}-{config.preset}")
-    )
-
-    # A checkpoint holds the text encoder's weights, so resuming needs no download.
-    held = (
-        not overwrite and run.state.exists() and run.info(EditRunInfo).config.model == config.model
-    )
-    bert, tokenizer = described_bert(run.text) if held else fetch_bert(config.model)
-    setup = set_up(data, config, bert, tokenizer)
-    info, network = setup.info, setup.network.to(device)
-    width, height = info.data.size
-    job = Job(
-        title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
-        model=network,
-        stages=setup.stages,
-        loader=setup.loader,
-        validate=Validation(Editor.around(network, tokenizer, info), data, run),
-    )
-    return launch(
-        run,
-        info,
-        job,
-        config.train,
-        config.runtime,
-        overwrite=overwrite,
-        started=started,
-        on_start=lambda: describe_bert(bert, tokenizer, run.text),
-    )
+    return launch(Trainable(EditRunInfo, PRESETS, editing_job), shards, out, **options)
 
 
-def set_up(data: ShardSet, config: Config, bert: nn.Module, tokenizer: Tokenizer) -> Setup:
-    """A new network, with the stages and the loader that suit this data."""
+def editing_job(data: ShardSet, config: Config, resumed: Run | None = None) -> Job:
+    """Set up a new network, with the stages and the loader that suit this data."""
     split, mirror = data.split("train"), config.train.mirror and data.mirrorable
-    info = EditRunInfo(config=config, data=survey(split, config.train, tokenizer))
+    # A checkpoint holds the text encoder's weights, so resuming needs no download.
+    bert, tokenizer = described_bert(resumed.text) if resumed else fetch_bert(config.model)
+    if resumed:
+        info = resumed.info(EditRunInfo).model_copy(update={"config": config})
+    else:
+        info = EditRunInfo(config=config, data=survey(data, config.train, tokenizer))
     torch.manual_seed(config.train.seed)
-    network = EditNetwork(config.model, split.space, bert)
+    network, device = (
+        EditNetwork(config.model, split.space, bert),
+        pick_device(config.runtime.device),
+    )
     stages = _stages(network, config, mirror, data.shift_fraction)
     prepare = PrepareTriple(info.data, tokenizer, mirror, unaligned=data.shift_fraction > 0)
-    return Setup(info, network, stages, Loader(split, prepare, config.train.seed, config.runtime))
+    width, height = info.data.size
+    return Job(
+        title=f"{config.preset} on {len(split):,} samples at {width}x{height}, on {device}",
+        info=info,
+        model=network.to(device),
+        stages=stages,
+        loader=Loader(split, prepare, config.train.seed, config.runtime),
+        validate=Validation(Editor.around(network, tokenizer, info), data),
+        files=bert_files(bert, tokenizer),
+    )
 
 
 def _stages(

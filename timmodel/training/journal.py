@@ -29,12 +29,14 @@ class Journal:
     def __init__(self, run: Run, step: int) -> None:
         """Open at `step`, forgetting what a killed run logged after its last checkpoint."""
         self._metrics = run.metrics
-        self._events = run.tensorboard / f"events.out.tfevents.{time.time():.6f}"
+        events = f"tensorboard/events.out.tfevents.{time.time():.6f}"
+        self._events = run.folder / events
         if not ranks().leads:
             return
         kept = [json.dumps(line) + "\n" for line in read_journal(run) if line["step"] <= step]
         write_atomically(self._metrics, "".join(kept))
-        run.tensorboard.mkdir(exist_ok=True)
+        run.owned.reserve([events])
+        self._events.parent.mkdir(exist_ok=True)
         self._record(file_version="brain.Event:2")
         self._record(step=step + 1, session_log={"status": SessionLog.START})
 

@@ -1,23 +1,49 @@
 """What every training command does around the loop: claim the folder, then start or resume."""
 
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import torch
 
 from shards.console import log
 from shards.errors import InputError
-from shards.files import sole_writer
-from timmodel.config import RuntimeConfig, TrainConfig
+from shards.files import PathLike, local_path
+from shards.folders import LocalFolder
+from shards.locate import Shards, open_shards
+from shards.ownership import SUCCESSOR, claim
+from shards.reader import ShardSet
+from shards.settings import fingerprint, flatten
 from timmodel.devices import pick_device
-from timmodel.presets import C, resolve_preset
+from timmodel.presets import resolve_preset
 from timmodel.ranks import ranks
-from timmodel.runs import Run, RunInfo
+from timmodel.runs import RUN, Run, RunInfo, resumable_options, run_options
 from timmodel.training.journal import read_journal
 from timmodel.training.loop import Job, Trainer
+
+
+class TrainOptions(TypedDict, total=False):
+    preset: str | None
+    steps: int | None
+    minutes: float | None
+    settings: Mapping[str, Any] | None
+    overwrite: bool
+    started: float | None
+
+
+@dataclass(frozen=True)
+class Trainable:
+    """One kind of model, as the training command sees it."""
+
+    info: type[RunInfo]
+    presets: Mapping[str, Any]
+    job: Callable[[ShardSet, Any, Run | None], Job]
+    """Sets up the training from the shards, the config, and the run that is resumed, if any."""
+    name: str = ""
+    """How its default folder's name begins. Without one, it begins with the data's source."""
 
 
 @dataclass(frozen=True)
@@ -30,29 +56,36 @@ class Trained:
 
 
 def launch(
-    run: Run,
-    info: RunInfo,
-    job: Job,
-    config: TrainConfig,
-    runtime: RuntimeConfig,
-    *,
-    overwrite: bool,
-    started: float,
-    on_start: Callable[[], None] = lambda: None,
+    model: Trainable, shards: Shards, out: PathLike | None, **options: Unpack[TrainOptions]
 ) -> Trained:
-    """`on_start` writes what else a new run folder needs. A finished run returns at once."""
-    with sole_writer(run.folder) if ranks().leads else nullcontext():
-        if ranks().leads and not run.resumes(info, overwrite):
-            run.start(info)
-            on_start()
-        ranks().wait()
-        trainer = Trainer(run, job, config, runtime, started)
-        if not trainer.finished:
-            log(f"Training {job.title}")
-            trainer.fit()
-    figures = {name: value for line in read_journal(run) for name, value in line.items()}
+    """Train `model` into `out`, or resume it. A finished run returns at once."""
+    if unknown := options.keys() - TrainOptions.__annotations__:
+        raise TypeError(f"training has no option {min(unknown)!r}")
+    started, config = options.get("started") or time.monotonic(), _config(model, options)
+    pick_device(config.runtime.device)
+    data = open_shards(shards, model.info.model_fields["task"].default)
+    data.split("train").check()
+    name = model.name or (data.manifest.source if data.manifest else data.task)
+    folder = local_path(out or Path("runs", f"{name}-{config.preset}"))
+    wanted = run_options(config, data_fingerprint(data))
+    with _opened(folder, model.info, wanted, options.get("overwrite", False)) as (run, resumes):
+        with _own_torch_state():
+            job = model.job(data, config, run if resumes else None)
+            if ranks().leads:
+                run.start(None if resumes else job.info, job.files)
+            ranks().wait()
+            trainer = Trainer(run, job, config.train, config.runtime, started)
+            if not trainer.finished:
+                log(f"Training {job.title}")
+                trainer.fit()
+        figures = {name: value for line in read_journal(run) for name, value in line.items()}
     scores = {name[4:]: value for name, value in figures.items() if name.startswith("val/")}
-    return Trained(run.folder, trainer.position.total_steps, trainer.position.seconds, scores)
+    return Trained(folder, trainer.position.total_steps, trainer.position.seconds, scores)
+
+
+def data_fingerprint(data: ShardSet) -> str:
+    """Name the training shards by content, so that a run resumes wherever they have moved."""
+    return fingerprint([file.sha256 for file in data.split("train").files])
 
 
 def default_preset(device: torch.device) -> str:
@@ -60,7 +93,7 @@ def default_preset(device: torch.device) -> str:
 
 
 def length_settings(steps: int | None, minutes: float | None) -> dict[str, Any]:
-    """The settings that `--steps` and `--minutes` stand for."""
+    """Return the settings that `--steps` and `--minutes` stand for."""
     if steps is not None and minutes is not None:
         raise InputError("give --steps or --minutes, not both")
     if steps is None and minutes is None:
@@ -70,17 +103,49 @@ def length_settings(steps: int | None, minutes: float | None) -> dict[str, Any]:
     return {"train.steps": steps or 0, "train.minutes": minutes or 0}
 
 
-def chosen_config(
-    kind: type[C],
-    presets: Mapping[str, Any],
-    preset: str | None,
-    steps: int | None,
-    minutes: float | None,
-    settings: Mapping[str, Any] | None,
-) -> C:
-    """The config that a training function's options stand for."""
-    settings = length_settings(steps, minutes) | dict(settings or {})
+def _config(model: Trainable, options: TrainOptions) -> Any:
+    settings = length_settings(options.get("steps"), options.get("minutes"))
+    settings |= dict(flatten(options.get("settings") or {}))
     if "train.epochs" in settings:  # or the preset's own minutes would come first
         settings.setdefault("train.minutes", 0)
-    preset = preset or default_preset(pick_device(settings.get("runtime.device")))
-    return resolve_preset(kind, presets, preset, settings)
+    preset = options.get("preset") or default_preset(pick_device(settings.get("runtime.device")))
+    kind: Any = model.info.model_fields["config"].annotation
+    return resolve_preset(kind, model.presets, preset, settings)
+
+
+@contextmanager
+def _opened(
+    folder: Path, info: type[RunInfo], options: dict[str, Any], overwrite: bool
+) -> Iterator[tuple[Run, bool]]:
+    """Yield the run to train, and whether it resumes. One that it replaces stands until the end."""
+    with ExitStack() as stack:
+        target, replacing = None, False
+        if ranks().leads:
+            owned = stack.enter_context(claim(LocalFolder(folder), RUN))
+            target = owned.destination(options, lambda at: resumable_options(at, info), overwrite)
+            if replacing := target is not owned:
+                log(f"The run in {folder} stands until its successor, in {target}, has finished.")
+        path = folder / SUCCESSOR if ranks().gathered(replacing)[0] else folder
+        if len(set(ranks().gathered(resumes := Run(path).state.exists()))) > 1:
+            raise InputError(
+                f"not every node has the checkpoint in {path}. Put --out on a disk that all "
+                "nodes share, or copy that folder from the first node to the others."
+            )
+        yield Run(path, target), resumes
+        ranks().wait()
+        if replacing:
+            owned.promote()
+
+
+@contextmanager
+def _own_torch_state() -> Iterator[None]:
+    """Give the caller back its random state and cuDNN setting, which training changes."""
+    benchmark = torch.backends.cudnn.benchmark
+    devices = (
+        [torch.cuda.current_device()] if torch.cuda.is_initialized() and ranks().count == 1 else []
+    )
+    with torch.random.fork_rng(devices):
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.benchmark = benchmark

@@ -14,14 +14,21 @@ from shards.reader import Split
 from shards.sample import Record
 from shards.streaming import check_cache_holds, read_ahead
 from timmodel.config import RuntimeConfig
-from timmodel.devices import keep_freed_memory, pick_device
+from timmodel.devices import pick_device
 from timmodel.ranks import ranks
+from timmodel.tokens import PADDING
 
 MAX_WORKERS = 16
 
 Arrays = dict[str, np.ndarray]
 Prepare = Callable[[Record], Arrays]
-"""Decodes a record to arrays whose shapes are the same for every record. Must pickle."""
+"""Decodes a record to arrays that are `ragged` or of one shape for every record. Must pickle."""
+
+
+def ragged(row: np.ndarray) -> np.ndarray:
+    """Wrap an array whose last axis may be longer for some records. A batch pads it to fit."""
+    (holder := np.empty((), object))[()] = row
+    return holder
 
 
 class Loader:
@@ -39,7 +46,6 @@ class Loader:
         self._cache = {k: np.empty((capacity, *row.shape), row.dtype) for k, row in example.items()}
         self._held = np.zeros(capacity + 1, bool)  # the last stands for all past the capacity
         self._lacking = len(split)
-        keep_freed_memory()
 
     @property
     def window_samples(self) -> int:
@@ -71,12 +77,14 @@ class Loader:
             requests = ((batch, ~self._held.take(batch, mode="clip")) for batch in coming)
             decode = partial(_decode, self.split, self._prepare)
             for decoded in parallel_map(decode, requests, self._workers):
-                yield self._assemble(*decoded)
+                yield _padded(self._assemble(*decoded))
                 start += 1
                 if not self._lacking:
                     break
         for positions in order(start):
-            yield {name: rows.take(positions, axis=0) for name, rows in self._cache.items()}
+            yield _padded(
+                {name: rows.take(positions, axis=0) for name, rows in self._cache.items()}
+            )
 
     def _assemble(self, positions: np.ndarray, missing: np.ndarray, fresh: Arrays) -> Arrays:
         new = positions[missing]
@@ -94,6 +102,16 @@ class Loader:
         self._lacking -= int((~self._held[np.unique(new[fits])]).sum())
         self._held[new[fits]] = True
         return batch
+
+
+def _padded(batch: Arrays) -> Arrays:
+    for name, rows in batch.items():
+        if rows.dtype == object:
+            longest = max(rows, key=lambda row: row.shape[-1])
+            batch[name] = np.full((len(rows), *longest.shape), PADDING, longest.dtype)
+            for padded, row in zip(batch[name], rows, strict=True):
+                padded[..., : row.shape[-1]] = row
+    return batch
 
 
 def _decode(

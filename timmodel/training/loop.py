@@ -3,11 +3,12 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -15,7 +16,7 @@ from shards.console import log, progress
 from shards.errors import InputError
 from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.ranks import ranks
-from timmodel.runs import Run
+from timmodel.runs import Run, RunInfo
 from timmodel.training.augment import Batch
 from timmodel.training.checkpoint import Checkpoint, Position, diverged, save_checkpoint
 from timmodel.training.journal import Journal
@@ -45,12 +46,15 @@ class Stage:
 @dataclass(frozen=True)
 class Job:
     title: str
+    info: RunInfo
     model: nn.Module
     """What the run folder keeps. Objectives may hold more, such as a critic."""
     stages: Sequence[Stage]
     loader: Loader
-    validate: Callable[[int], dict[str, float]]
-    """Given the step, scores the model and saves a sample grid. Used in the last stage."""
+    validate: Callable[[], tuple[dict[str, float], np.ndarray | None]]
+    """Scores the model and pictures some samples. It is used in the last stage."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """What else a new run folder needs."""
 
 
 class Trainer:
@@ -62,11 +66,6 @@ class Trainer:
         self.checkpoint = Checkpoint(run) if run.state.exists() else None
         self.position = self.checkpoint.position if self.checkpoint else Position()
         self._origin = started - self.position.seconds
-        if len(set(ranks().gathered(self.position.total_steps))) > 1:
-            raise InputError(
-                f"not every node has the checkpoint in {run.folder}. Put --out on a disk that all "
-                "nodes share, or copy that folder from the first node to the others."
-            )
         if self.checkpoint and ranks().leads:
             self.checkpoint.mend_weights(run)
 
@@ -85,7 +84,9 @@ class Trainer:
             for stage in job.stages[position.stage :]:
                 if not position.step:
                     self._preview(stage)
-                step = Step(stage.objective, stage.batch, self.config, self.runtime)
+                step = Step(
+                    stage.objective, stage.batch, self.config, self.runtime, job.info.data.tokens
+                )
                 if self.checkpoint and position.step:
                     self.checkpoint.restore_step(step)
                 self.checkpoint = None
@@ -148,7 +149,10 @@ class Trainer:
                     bar(moved, f"step {position.step:,}  {status}")
                     shown += moved
                 if validate and leads:
-                    journal.write(position, stage.name, "val", job.validate(position.total_steps))
+                    scores, grid = job.validate()
+                    journal.write(position, stage.name, "val", scores)
+                    if grid is not None:
+                        self.run.save_grid(position.total_steps, grid)
                     stage.objective.train()
                 if save:
                     self._save(step)

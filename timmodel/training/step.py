@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -43,9 +44,15 @@ def as_tensors(arrays: Arrays) -> Batch:
 
 class Step:
     def __init__(
-        self, objective: Objective, batch: int, config: TrainConfig, runtime: RuntimeConfig
+        self,
+        objective: Objective,
+        batch: int,
+        config: TrainConfig,
+        runtime: RuntimeConfig,
+        tokens: int,
     ) -> None:
-        """`batch` counts the samples of all ranks."""
+        """`batch` counts the samples of all ranks, and `tokens` is its usual text length."""
+        self._tokens = tokens
         self._share = len(range(ranks().rank, batch, ranks().count)) / batch
         self.device = device = pick_device(runtime.device)
         self.objective = objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -81,10 +88,13 @@ class Step:
         batch = as_tensors(arrays)
         batch["progress"] = torch.tensor(progress, dtype=torch.float32)
         self._count += 1
+        run = self._run
+        if "tokens" in batch and batch["tokens"].shape[-1] > self._tokens:
+            run = partial(self._learn, eager=True)  # a rare shape is not worth compiling
         if self.device.type != "cuda":
-            self._run(batch)
+            run(batch)
             return
-        self._run({name: value.pin_memory() for name, value in batch.items()})
+        run({name: value.pin_memory() for name, value in batch.items()})
         finished = torch.cuda.Event(blocking=True)  # sleep on it, and leave the core to the loader
         self._finished.append(torch.cuda.current_stream().record_event(finished))
         if len(self._finished) > STEPS_AHEAD:
@@ -98,10 +108,10 @@ class Step:
         self._count = 0
         return means
 
-    def _learn(self, batch: Batch) -> None:
+    def _learn(self, batch: Batch, eager: bool = False) -> None:
         batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
         with autocast(self.device, self._precision):
-            losses = self._losses(*self.objective.prepare(batch))
+            losses = (self.objective if eager else self._losses)(*self.objective.prepare(batch))
         self.objective.zero_grad()
         shares = torch.stack([loss.float() for loss in losses.values()]) * self._share
         self.scaler.scale(shares.sum()).backward()

@@ -10,24 +10,24 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from shards.images import resize, size_of
-from shards.masks import NO_BOX, Box, difference_mask
-from shards.reader import Split
+from shards.masks import NO_BOX, Box
+from shards.reader import ShardSet, Split
 from shards.sample import Cues, Drawn, Meta, Record, check_sizes
-from shards.settings import fingerprint
 from shards.words import swap_sides
-from shards.writer import file_sha256
 from timmodel.config import TrainConfig
 from timmodel.nets.layers import STRIDE
 from timmodel.runs import Data
-from timmodel.tokens import padded, tokenise
+from timmodel.tokens import note_unreadable, padded, tokenise
 from timmodel.training.alignment import own_patches
-from timmodel.training.loader import Arrays
+from timmodel.training.launch import data_fingerprint
+from timmodel.training.loader import Arrays, ragged
 
 MAX_PIECES = 4
 SIDES = {"left": -1, "right": 1, None: 0}
 MIN_SIDE = 32
-MAX_TRAINING_TOKENS = 96
-SURVEYED_SHARDS, SURVEYED_TEXTS, SURVEYED_IMAGES = 8, 256, 4
+MAX_USUAL_TOKENS = 96
+"""Batches are padded to the longest text surveyed, up to this. A longer text widens its batch."""
+SURVEYED_SHARDS, SURVEYED_RECORDS, SURVEYED_IMAGES = 8, 256, 4
 """How much is read to settle the sizes: so many shards, and so many samples of each."""
 
 
@@ -39,22 +39,24 @@ def working_size(config: TrainConfig, native: tuple[float, float]) -> tuple[int,
     return width, height
 
 
-def survey(split: Split, config: TrainConfig, tokenizer: Tokenizer) -> Data:
+def survey(data: ShardSet, config: TrainConfig, tokenizer: Tokenizer) -> Data:
     """Settle the image size, instruction length and number of pieces of every batch."""
-    sizes, longest, pieces = [], 0, 1
+    split, sizes, texts, pieces = data.split("train"), [], [], 1
     for shard in _surveyed(split):
-        for number, record in zip(range(SURVEYED_TEXTS), split.records(shard), strict=False):
-            longest = max(longest, len(tokenise(tokenizer, record.instruction(), record)))
+        texts += [(r.key, r.instruction()) for r in split.records(shard, ["instruction.txt"])]
+        for number, record in zip(range(SURVEYED_RECORDS), split.records(shard), strict=False):
             meta = record.meta()
             pieces = max(pieces, len(_pieces(record, meta, meta.cues(record))))
             if number < SURVEYED_IMAGES:
                 sizes.append(size_of(record.image("source")))
+    note_unreadable(tokenizer, texts)
+    longest = max(len(tokenise(tokenizer, text)) for text in {text for _, text in texts})
     widths, heights = zip(*sizes, strict=True)
     return Data(
-        fingerprint=data_fingerprint(split),
+        fingerprint=data_fingerprint(data),
         label_space=split.space,
         size=working_size(config, (median(widths), median(heights))),
-        tokens=min(MAX_TRAINING_TOKENS, longest + -longest % 8),
+        tokens=min(MAX_USUAL_TOKENS, longest + -longest % 8),
         pieces=min(MAX_PIECES, pieces),
     )
 
@@ -65,11 +67,6 @@ def _surveyed(split: Split) -> Iterator[int]:
     for _, group in groupby(range(len(folders)), folders.__getitem__):
         shards = list(group)
         yield from shards[:: -(-len(shards) // SURVEYED_SHARDS)]
-
-
-def data_fingerprint(split: Split) -> str:
-    """Names the shards by content, so that a run resumes wherever they have moved."""
-    return fingerprint([f.info.sha256 if f.info else file_sha256(f.local()) for f in split.files])
 
 
 def _pieces(record: Record, meta: Meta, cues: Cues) -> list[Drawn]:
@@ -109,8 +106,8 @@ class PrepareTriple:
         source, target, meta = record.image("source"), record.image("target"), record.meta()
         check_sizes(record, source, target)
         size, space, text = self.data.size, self.data.label_space, record.instruction()
-        plain = tokenise(self.tokenizer, text, record)
-        mirrored = self.tokenizer.encode(swap_sides(text)) if self.mirror else plain
+        plain = tokenise(self.tokenizer, text)
+        mirrored = tokenise(self.tokenizer, swap_sides(text)) if self.mirror else plain
         cues, count = meta.cues(record), self.data.pieces
         pieces, boxes = _pieces(record, meta, cues), [meta.source_box, meta.target_box]
         kinds = [_kind(piece.object) for piece in pieces] + [0] * count
@@ -118,7 +115,7 @@ class PrepareTriple:
         row = {
             "source": resize(source, size),
             "target": resize(target, size),
-            "tokens": padded([plain, mirrored], self.data.tokens),
+            "tokens": ragged(padded([plain, mirrored], self.data.tokens)),
             "boxes": _centred(boxes, source, 2),
             "pieces": _centred([piece.box for piece in pieces], source, count),
             "piece_kinds": np.array(kinds[:count]),
@@ -128,7 +125,6 @@ class PrepareTriple:
             "idempotent": np.array(cues.idempotent),
         }
         if not space:  # the mask of label maps is their difference, which the device takes itself
-            mask = record.stored_mask()
-            mask = difference_mask(source, target) if mask is None else mask
+            mask = record.mask(source, target)
             row["mask"] = resize(own_patches(mask, boxes) if self.unaligned else mask, size)
         return row

@@ -4,6 +4,8 @@ from collections import defaultdict
 from statistics import fmean
 from typing import TypeVar
 
+import numpy as np
+
 from shards.images import picture, resize
 from shards.locate import ShardSet
 from shards.pictures import captioned_grid
@@ -11,7 +13,6 @@ from shards.reader import Split
 from shards.sample import Sample
 from timmodel.editor import Editor
 from timmodel.metrics.pixels import change_iou, edit_accuracy
-from timmodel.runs import Run
 
 GRID_ROWS = 8
 
@@ -34,15 +35,15 @@ def watched_split(data: ShardSet) -> tuple[Split, bool]:
 class Validation:
     """At the working size, on evenly spaced samples."""
 
-    def __init__(self, editor: Editor, data: ShardSet, run: Run) -> None:
-        self._editor, self._run = editor, run
+    def __init__(self, editor: Editor, data: ShardSet) -> None:
+        self._editor = editor
         split, self._scored = watched_split(data)
         count = editor.config.runtime.validation_samples if self._scored else GRID_ROWS
         self._samples = [self._scaled(split[position]) for position in split.spaced(count)]
 
-    def __call__(self, step: int) -> dict[str, float]:
+    def __call__(self) -> tuple[dict[str, float], np.ndarray]:
         samples = self._samples
-        edits = self._editor.apply([s.source for s in samples], [s.instruction for s in samples])
+        edits = self._editor.predict([s.source for s in samples], [s.instruction for s in samples])
         scores = defaultdict(list)
         for sample, edit in zip(samples, edits, strict=True):
             triple = sample.source, edit.image, sample.target
@@ -56,10 +57,8 @@ class Validation:
             (s.instruction, [picture(image, space) for image in (s.source, edit.image, s.target)])
             for s, edit in shown
         ]
-        self._run.save_grid(step, captioned_grid(rows, ["source", "model", "target"]))
-        return (
-            {name: fmean(values) for name, values in sorted(scores.items())} if self._scored else {}
-        )
+        means = {name: fmean(values) for name, values in sorted(scores.items()) if self._scored}
+        return means, captioned_grid(rows, ["source", "model", "target"])
 
     def _scaled(self, sample: Sample) -> Sample:
         size = self._editor.size

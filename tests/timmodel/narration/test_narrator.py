@@ -76,7 +76,7 @@ def test_without_a_trace_the_nearest_images_give_the_layout(narrator):
     ("text", "trace", "message"),
     [
         ("...", None, "no words"),
-        ("dog " * 600, None, "the limit is 512"),
+        ("dog " * 1001, None, "the limit is 4,000"),
         ("a cat", recording(0), "timed to other words"),
         (None, recording(0, traces=[]), "has no `traces`"),
         ("a dog, a car", {"traces": [[{"x": 0, "y": 0}]]}, "1 strokes"),

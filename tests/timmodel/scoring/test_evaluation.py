@@ -105,7 +105,7 @@ def test_a_run_and_its_saved_predictions_score_alike(toy_run, toy_build, tmp_pat
     assert report["protocol"]["fingerprint"] == test.fingerprint
     assert report["protocol"]["benchmark"] == "toy-v1"
     assert json.loads(next(toy_run.glob("scores/test-*.json")).read_text()) == report
-    assert {(image.mode, image.size) for image in map(Image.open, saved.iterdir())} == {
+    assert {(image.mode, image.size) for image in map(Image.open, saved.glob("[!.]*"))} == {
         ("P", (32, 16))
     }
     again = evaluate(saved, toy_build)["model"]
@@ -121,7 +121,7 @@ def test_saved_scores_join_runs_in_one_table(toy_build, tmp_path, predict):
     idle = predict(toy_build, lambda s: s.source, "b/out")
     together = evaluate([good, idle], toy_build, save=tmp_path / "saved")
     assert [s["change_iou"] for s in together["models"].values()] == [1, 0]
-    assert [len(list(f.iterdir())) for f in (tmp_path / "saved").iterdir()] == [20, 20]
+    assert [len(list(f.glob("[!.]*"))) for f in (tmp_path / "saved").iterdir()] == [20, 20]
     for folder in good, idle:
         evaluate(folder, toy_build, out=folder.with_suffix(".json"))
     for mixed in [good.with_suffix(".json"), idle], [f.with_suffix(".json") for f in (good, idle)]:
@@ -209,7 +209,7 @@ def test_mistakes_get_one_message(toy_build, toy_run, tmp_path, predict):
         ("has no dev split", folder, toy_build, {"split": "dev"}),
         ("is being scored", folder, toy_build, {"save": folder}),
         ("cannot write", folder, toy_build, {"html": toy_build / "manifest.json" / "a.html"}),
-        ("cannot write", folder, toy_build, {"save": toy_build / "manifest.json"}),
+        ("is a file", folder, toy_build, {"save": toy_build / "manifest.json"}),
         ("ends in .html", folder, toy_build, {"html": next(toy_build.rglob("*.tar"))}),
         ("is a folder", folder, toy_build, {"html": tmp_path}),
         ("--limit", folder, toy_build, {"limit": 0}),

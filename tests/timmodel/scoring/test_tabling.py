@@ -24,7 +24,7 @@ def test_tables_share_rows_and_resume(toy_build, small, tmp_path, monkeypatch):
 
     def in_this_process(waiting, at_once):
         for job in waiting:
-            jobs.carry_out(job.model_dump_json())
+            jobs.carry_out(job)
 
     monkeypatch.setattr(tabling, "run_jobs", in_this_process)
     shared = [tmp_path / toy_build.name / f for f in ("tim-gan.json", "tim-gan/model.safetensors")]

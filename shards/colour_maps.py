@@ -12,19 +12,30 @@ from shards.labels import LabelSpace, cityscapes
 JPEG_TOLERANCE = 24
 """How far, in RGB units, compression moves the colour inside a region."""
 MIN_RECOGNISED = 0.6
-"""A JPEG with a smaller share of pixels near a class's colour is not a colour map."""
+"""A JPEG is no colour map if any part of it has a smaller share of pixels near a class's colour."""
+PARTS = 2, 4
+"""Down and across. A photo may fill only some of a picture, beside its map."""
 UNLABELLED, EGO_VEHICLE, OUT_OF_ROI, STATIC = 0, 1, 3, 4
 FRAME = 5 / 1024
 """The thickness of the `out of roi` frame round a Cityscapes map, in heights of the map."""
 
 
+_PACKING = np.array([1 << 16, 1 << 8, 1], np.int32)
+
+
 def ids_from_colours(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object) -> np.ndarray:
     ids = _nearest_ids(rgb, space, lossy, origin)
-    return _with_black_told_apart(ids) if space == cityscapes() else ids
+    return with_void_placed(ids) if space == cityscapes() else ids
 
 
-def _with_black_told_apart(ids: np.ndarray) -> np.ndarray:
-    """By where it lies. Its lowest id is so rare that no model has learnt what it looks like."""
+def has_class_colours(rgb: np.ndarray, space: LabelSpace) -> bool:
+    """Tell whether most of what is not black has the colour of some class."""
+    packed, palette = (x.astype(np.int32) @ _PACKING for x in (rgb[::4, ::4], space.palette))
+    return 2 * np.isin(lit := packed[packed > 0], palette).sum() > len(lit)
+
+
+def with_void_placed(ids: np.ndarray) -> np.ndarray:
+    """Tell Cityscapes' void classes apart by place, since no model has learnt the rare id 0."""
     black = ids == UNLABELLED
     ids[black] = STATIC
     ids[np.logical_and.accumulate(black[::-1])[::-1]] = EGO_VEHICLE
@@ -35,7 +46,7 @@ def _with_black_told_apart(ids: np.ndarray) -> np.ndarray:
 
 
 def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object) -> np.ndarray:
-    packed = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    packed = rgb.astype(np.int32) @ _PACKING
     present = np.zeros(1 << 24, bool)
     present[packed] = True
     codes = np.flatnonzero(present)
@@ -44,6 +55,8 @@ def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object
     squares = (colours**2).sum(1)[:, None] - 2 * colours @ palette.T + (palette**2).sum(1)
     nearest, near = np.zeros(1 << 24, np.uint8), present
     nearest[codes] = squares.argmin(1)
+    exact = squares.min(1).max() == 0  # as a lossless WebP is
+    lossy = lossy and not exact
     near[codes] = squares.min(1) <= (JPEG_TOLERANCE**2 if lossy else 0)
     ids, sure = nearest[packed], near[packed]
     if lossy:  # the blend along a border can look like a third class, but only in a thin line
@@ -52,7 +65,11 @@ def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object
         sure &= cv2.dilate(inside.view(np.uint8), square) > 0
     if sure.all():
         return ids
-    if not lossy or sure.mean() < MIN_RECOGNISED:
+    if (
+        not lossy
+        or cv2.resize(sure.astype(np.float32), PARTS[::-1], interpolation=cv2.INTER_AREA).min()
+        < MIN_RECOGNISED
+    ):
         y, x = np.unravel_index((~near[packed]).argmax(), sure.shape)
         raise InputError(
             f"{origin} has the colour {tuple(rgb[y, x].tolist())} at ({x}, {y}), which is no "

@@ -6,8 +6,9 @@ from PIL import Image
 
 from shards.coco import UNLABELLED, coco_stuff
 from shards.errors import InputError
+from shards.image_files import read_image
 from shards.labels import cityscapes, class_ids
-from timmodel.images import check_output, read_image
+from shards.outputs import output_file
 
 SPACE = cityscapes()
 ROAD, SKY, CAR = 7, 23, 26
@@ -112,7 +113,7 @@ def test_official_coco_maps_keep_their_255(tmp_path):
         ),
         ("a.jpg", np.full((8, 8), SKY, np.uint8), "grey JPEG"),
         ("a.jpg", np.full((8, 8, 3), (0, 255, 0), np.uint8), "no cityscapes class"),
-        ("a_labelTrainIds.png", np.zeros((8, 8), np.uint8), "train ids"),
+        ("a.tiff", np.full((8, 8), 7.5, np.float32), "fractions"),
     ],
 )
 def test_what_is_no_map_is_named(tmp_path, name, pixels, message):
@@ -126,7 +127,7 @@ def test_ids_are_never_saved_lossily_nor_over_an_input(labels, tmp_path):
         read_image(path, SPACE).save(labels, tmp_path / "out.jpg")
     (tmp_path / "link.png").symlink_to(path)
     with pytest.raises(InputError, match="would replace"):
-        check_output(tmp_path / "link.png", None, path)
+        output_file(tmp_path / "link.png", [".png"], [None, path])
 
 
 @settings(max_examples=25)
