@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from shards.instructions import swap_sides
 from shards.labels import LabelSpace
 from shards.sample import Sample
-from shards.words import swap_sides
-from timmodel.editor import Edit, Editor
+from timmodel.editing.editor import Edit, Editor
 from timmodel.metrics.pixels import change_iou
 
 

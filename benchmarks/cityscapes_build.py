@@ -22,7 +22,7 @@ from builders.cityscapes.files import dataset_root, find
 from builders.cityscapes.splits import is_official_test
 from builders.files import File
 from shards.locate import open_shards
-from shards.parallel import core_count, parallel_map
+from shards.support.pools import core_count, parallel_map
 
 PICTURES = ("source.png", "target.png", "mask.png")
 KEPT_SAMPLES = 300

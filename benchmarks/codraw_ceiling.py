@@ -8,8 +8,8 @@ import argparse
 import numpy as np
 
 from builders.codraw import CoDraw, Recipe
-from builders.codraw.steps import Step, split_steps
-from shards.images import size_of
+from builders.codraw.steps import DrawingStep, split_steps
+from shards.images.pixels import size_of
 from timmodel.metrics.embeddings import pixel_embedding
 
 SCATTERS = (10, 20, 30, 40)
@@ -30,7 +30,7 @@ def main() -> None:
     builder = CoDraw(options.root, options.art, Recipe())
     draw, dialogues = builder.painter.draw, builder.plan(map).units["val"]
     found = (step for told in dialogues for step in split_steps(told.rounds, builder.recipe))
-    steps = [(step, draw(step.source)) for step in found if isinstance(step, Step)]
+    steps = [(step, draw(step.source)) for step in found if isinstance(step, DrawingStep)]
     targets = embedded([draw(step.target, source).pixels for step, source in steps])
     for scatter in SCATTERS:
         pictures = []

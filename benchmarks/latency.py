@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 import timmodel
-from shards.images import encode_png, resize
+from shards.images.pixels import encode_png, resize
 from shards.locate import open_shards
 
 LARGE = (2048, 1024)

@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any
 
 from shards.locate import open_shards
-from shards.parallel import core_count
-from timmodel.presets import preset_config
-from timmodel.training.edits import editing_job
+from shards.support.pools import core_count
+from timmodel.editing.config import preset_config
+from timmodel.editing.training import editing_job
 
 BATCH = 64
 

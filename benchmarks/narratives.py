@@ -27,12 +27,11 @@ from PIL import Image
 from scipy.signal import lfilter
 
 from builders.narratives import RECIPES
-from builders.narratives.hmm import Corpus
-from builders.narratives.hulls import hull_tags
-from shards.coco import UNLABELLED, coco_stuff
+from builders.narratives.tagging import Corpus, hull_tags
+from shards.labels import UNLABELLED, coco_stuff
 from shards.locate import open_shards
-from shards.narratives import NARRATED, WORDS_ONLY, Narrative, tagged_words
-from shards.traces import Recording
+from shards.tasks.narratives import NARRATED, WORDS_ONLY, Narrative, tagged_words
+from shards.tasks.traces import Recording
 
 HERTZ = 60
 WORD_SECONDS = (0.15, 1.0)
@@ -125,7 +124,7 @@ def _names(word: str, tag: int) -> bool:
 def layouts(run: Path, shards: str, split: str = "test") -> None:
     """Layout IoU of narratives whose own image is at hand, by how the mouse is simulated."""
     from timmodel import Narrator
-    from timmodel.narration.scores import layout_iou
+    from timmodel.narration.scoring import layout_iou
 
     narrator, random = Narrator(run), np.random.default_rng(0)
     records = open_shards(shards, "narratives").split(split).records()

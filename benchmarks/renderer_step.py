@@ -14,16 +14,15 @@ import numpy as np
 import torch
 
 from shards.labels import cityscapes
-from shards.settings import assignments
+from shards.support.settings import assignments
+from timmodel.config import resolve_preset
 from timmodel.devices import pick_device
-from timmodel.presets import resolve_preset
 from timmodel.rendering.config import PRESETS, RenderConfig
-from timmodel.rendering.generator import PhotoGenerator
 from timmodel.rendering.losses import Rendering
+from timmodel.rendering.network import PhotoGenerator
 from timmodel.training.launch import default_preset
-from timmodel.training.loader import Arrays
+from timmodel.training.loader import Arrays, working_size
 from timmodel.training.step import Step
-from timmodel.training.triples import working_size
 
 WARM_UP_STEPS = 5
 

@@ -28,9 +28,9 @@ from shards.labels import cityscapes
 from shards.locate import open_shards
 from shards.manifest import About
 from shards.order import batch_order
+from shards.remote.streaming import check_cache_holds, read_ahead
 from shards.sample import Meta
-from shards.streaming import check_cache_holds, read_ahead
-from timdata.runner import run_build
+from timdata.build.runner import run_build
 
 SIZES = (20_000, 200_000, 1_000_000)
 BATCH = 64

@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from shards.images import encode_png, size_of
+from shards.images.pixels import encode_png, size_of
 from shards.locate import open_shards
 from shards.sample import Sample
+from timmodel.editing.scoring.targets import ScoredSplit, Targets
 from timmodel.metrics.embeddings import Embedding, pixel_embedding
-from timmodel.scoring.targets import Targets, Trial
 
 QUERIES = 256
 
@@ -51,7 +51,7 @@ def dense_seconds(embedding: Embedding, images: Sequence[np.ndarray], gallery: i
     return (time.perf_counter() - start) * gallery / len(images) ** 2
 
 
-def time_eval(scored: Path, trial: Trial) -> None:
+def time_eval(scored: Path, trial: ScoredSplit) -> None:
     command = ["eval", str(scored), "--shards", trial.shards.name, "--split", trial.name]
     start = time.perf_counter()
     subprocess.run(
@@ -64,7 +64,7 @@ def time_eval(scored: Path, trial: Trial) -> None:
     print(f"timmodel eval: {seconds:.1f} s, at most {peak:.2f} GiB")
 
 
-def time_retrieval(trial: Trial) -> None:
+def time_retrieval(trial: ScoredSplit) -> None:
     embedding = pixel_embedding(size_of(trial.example), len(trial.space or ()) or None)
     targets = Targets(trial, embedding)
     samples = [record.decode() for record in islice(trial.records(), QUERIES)]
@@ -81,7 +81,7 @@ def main(
     shards: str, split: str = "test", limit: int | None = None, run: Path | None = None
 ) -> None:
     """With no run, `eval` scores a folder of near misses, so that no network is in the time."""
-    trial = Trial(open_shards(shards), split, limit)
+    trial = ScoredSplit(open_shards(shards), split, limit)
     print("{:,} samples at {}x{}".format(trial.count, *size_of(trial.example)))
     with tempfile.TemporaryDirectory() as folder:
         for record in () if run else trial.records():

@@ -26,7 +26,7 @@ from PIL import Image
 import timdata
 from builders import codraw, shapes
 from builders.base import Rejection
-from builders.codraw.canvas import Painter
+from builders.codraw.canvas import ClipArt
 from builders.codraw.dialogues import dialogue_files, read_dialogues
 from builders.codraw.pieces import HEIGHT, WIDTH, parse_scene
 from builders.codraw.steps import StepRules, split_steps
@@ -58,7 +58,7 @@ def masks() -> None:
 @app.command("codraw")
 def codraw_counts(root: Path) -> None:
     """The error against the official renders, and what becomes of every round that adds."""
-    painter, renders = Painter(root / "Pngs", (WIDTH, HEIGHT)), root / "RenderedScenes"
+    painter, renders = ClipArt(root / "Pngs", (WIDTH, HEIGHT)), root / "RenderedScenes"
     errors = []
     for row in csv.DictReader((renders / "scenes.tsv").read_text().splitlines(), delimiter="\t"):
         official = np.asarray(Image.open(renders / row["file"]).convert("RGB"), int)

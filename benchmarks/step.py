@@ -9,10 +9,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from shards.locate import open_shards
-from timmodel.config import Config
 from timmodel.devices import pick_device
-from timmodel.presets import preset_config
-from timmodel.training.edits import editing_job
+from timmodel.editing.config import EditConfig, preset_config
+from timmodel.editing.training import editing_job
 from timmodel.training.loader import Arrays
 from timmodel.training.step import Step
 
@@ -23,7 +22,7 @@ WARM_UP_STEPS = 5
 class Rig:
     """The last stage of a preset, ready to be stepped."""
 
-    def __init__(self, shards: str, config: Config) -> None:
+    def __init__(self, shards: str, config: EditConfig) -> None:
         setup = editing_job(open_shards(shards), config)
         self.data, self.loader, self.stage = setup.info.data, setup.loader, setup.stages[-1]
         self.step = Step(
@@ -75,7 +74,7 @@ def measure_step(
     return {"start_up_s": start_up, "gpu_gib": memory, **compare(tuned, shards, config, seconds)}
 
 
-def compare(tuned: Rig, shards: str, config: Config, seconds: float) -> dict[str, Any]:
+def compare(tuned: Rig, shards: str, config: EditConfig, seconds: float) -> dict[str, Any]:
     loading = tuned.milliseconds(tuned.loader.batches(tuned.stage.batch), seconds)
     in_memory = tuned.milliseconds(repeat(tuned.batch), seconds)
     plain = Rig(shards, config.updated(PLAIN))

@@ -27,9 +27,9 @@ from benchmarks.scene_reader import SceneReader, scene_of
 from benchmarks.step import measure_step
 from shards.locate import open_shards
 from shards.sample import Sample
-from shards.settings import assignments
+from shards.support.settings import assignments
 from timmodel.devices import pick_device
-from timmodel.editor import Edit
+from timmodel.editing.editor import Edit
 from timmodel.runs import Run
 from timmodel.training.journal import read_journal
 from timmodel.training.launch import default_preset

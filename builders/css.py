@@ -1,7 +1,6 @@
 """The CSS dataset (Vo et al., 2019), from its folder or zip."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,14 +9,15 @@ from builders.base import Map, Plan, Rejection
 from builders.files import checksums, existing, find_files
 from builders.holdout import shared_pictures, with_val
 from builders.npy import load_npy
-from shards.errors import InputError
-from shards.image_files import read_image
-from shards.images import resize
+from shards.images.files import read_image
+from shards.images.pixels import resize
+from shards.instructions import check_instruction
 from shards.manifest import About, SplitName
 from shards.masks import NO_BOX, Tolerance, difference_mask, main_patch_box
 from shards.sample import Meta, Sample
-from shards.settings import Settings, Size, fingerprint
-from shards.words import check_instruction
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.support.settings import Settings, Size, fingerprint
 
 INDEX = "css_toy_dataset*.npy"
 WHERE = (
@@ -31,7 +31,7 @@ class Recipe(Settings):
     tolerance: Tolerance = Tolerance()
 
 
-class Pair(NamedTuple):
+class CssPair(NamedTuple):
     source: str
     target: str
     instruction: str
@@ -39,7 +39,7 @@ class Pair(NamedTuple):
 
 
 class Css:
-    def __init__(self, root: Path | str, recipe: Recipe) -> None:
+    def __init__(self, root: PathLike, recipe: Recipe) -> None:
         if not (found := find_files(existing(root, WHERE), INDEX, "[Cc][Ss][Ss]*.zip")):
             raise InputError(f"no {INDEX} in {root}. {WHERE}")
         self.recipe, self.index = recipe, found[0]
@@ -54,7 +54,7 @@ class Css:
             inputs=fingerprint([self.index.checksum(), self._checksums]),
         )
 
-    def plan(self, map: Map) -> Plan[Pair]:
+    def plan(self, map: Map) -> Plan[CssPair]:
         data = load_npy(self.index.read(), self.index)
         try:
             train, test = (list(_pairs(split, data[split])) for split in ("train", "test"))
@@ -67,14 +67,14 @@ class Css:
                 f"{len(needed):,} images, such as {min(missing)}. Download or unpack it again."
             )
 
-        def pictures(pair: Pair) -> list[str]:
+        def pictures(pair: CssPair) -> list[str]:
             return [self._checksums[f"{name}.png"] for name in (pair.source, pair.target)]
 
         pairs = with_val({"train": train, "test": test}, lambda p: [p.meta.scene, *pictures(p)])
         notes = list(shared_pictures(pairs, pictures, lambda pair: pair.source))
         return Plan(pairs, self.make, notes=notes)
 
-    def make(self, split: SplitName, pair: Pair) -> list[Sample | Rejection]:
+    def make(self, split: SplitName, pair: CssPair) -> list[Sample | Rejection]:
         try:
             check_instruction(pair.instruction, f"the text for {pair.target}")
             source, target = self._image(pair.source), self._image(pair.target)
@@ -94,7 +94,7 @@ class Css:
         return resize(read_image(file.read(), None, file).pixels, self.recipe.size)
 
 
-def _pairs(split: str, data: dict[str, Any]) -> Iterator[Pair]:
+def _pairs(split: str, data: dict[str, Any]) -> Iterator[CssPair]:
     def scene(image: int) -> str:
         if "labels" in data:
             return f"{split}_{data['labels'][image]}"
@@ -114,7 +114,7 @@ def _pairs(split: str, data: dict[str, Any]) -> Iterator[Pair]:
                     "images": names,
                 },
             )
-            yield Pair(names[0], names[1], str(record["to_str"]), meta)
+            yield CssPair(names[0], names[1], str(record["to_str"]), meta)
 
 
 def _described(solid: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,9 +10,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path, PurePath, PurePosixPath
 
-from shards.archives import read_member
-from shards.errors import InputError
-from shards.files import PathLike, checksum, local_path, zip_checksum
+from shards.index import MAX_MEMBER_BYTES
+from shards.support.errors import InputError
+from shards.support.files import PathLike, checksum, local_path, zip_checksum
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,3 +127,19 @@ def _archive(path: Path) -> zipfile.ZipFile:
 @lru_cache(maxsize=8)
 def _opened(path: Path, modified: int, process: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
+
+
+def read_member(archive: zipfile.ZipFile, name: str, origin: object) -> bytes:
+    member = archive.getinfo(name)
+    if member.file_size > MAX_MEMBER_BYTES:
+        raise InputError(f"{origin} expands to {member.file_size:,} bytes; the limit is 256 MiB")
+    # zipfile expands bzip2 and LZMA without any bound, whatever size the member claims.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{origin} is compressed in an unusual way. Unpack the zip first.")
+    try:
+        with archive.open(member) as file:
+            return file.read(member.file_size)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{origin} is damaged ({error}). Download it again.") from None
+    except RuntimeError:
+        raise InputError(f"{origin} has a password. Unpack the zip first.") from None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 _NDARRAY = object()
 """Stands in for the class, which would turn any bytes into object pointers if it were called."""

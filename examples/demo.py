@@ -9,7 +9,6 @@ from PIL import Image
 
 import timdata
 import timmodel
-from shards.pictures import captioned_grid
 
 DATA, RUNS = Path("data/demo"), Path("runs/demo")
 OPERATIONS = ("add", "remove", "pull", "push")
@@ -44,7 +43,7 @@ def draw_edits(picture: Path) -> None:
         pictures = [*map(paint, (sample.source, sample.target, edited)), renderer.render(edited)]
         rows.append((sample.instruction, pictures))
     headings = ["source", "true target", "model's edit", "that edit, rendered"]
-    Image.fromarray(captioned_grid(rows, headings)).save(picture)
+    Image.fromarray(timdata.captioned_grid(rows, headings)).save(picture)
 
 
 if __name__ == "__main__":

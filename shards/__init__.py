@@ -1,1 +1,1 @@
-"""The shard format, and the ground that `timdata` and `timmodel` share."""
+"""The shard format, which `timdata` writes and `timmodel` reads, and the ground that they share."""

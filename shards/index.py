@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import IO
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 BLOCK = 512
 MAX_MEMBER_BYTES = 256 * 2**20

@@ -10,21 +10,20 @@ from urllib.parse import unquote
 
 from braceexpand import braceexpand
 
-from shards.coco import coco_stuff
-from shards.errors import InputError
-from shards.files import local_path
-from shards.image_files import holds_street_ids
-from shards.images import open_image
-from shards.labels import LabelSpace, cityscapes
+from shards.images.files import holds_street_ids
+from shards.images.pixels import open_image
+from shards.labels import LabelSpace, cityscapes, coco_stuff
 from shards.manifest import MANIFEST, STARTED, Manifest, ShardInfo
-from shards.ownership import SUCCESSOR
 from shards.reader import ShardSet, Split
-from shards.remote import OPENING_SECONDS, Denied, read_location, request
+from shards.remote.requests import OPENING_SECONDS, Denied, read_location, request
+from shards.remote.urls import Secrets, is_url, split_secrets
 from shards.sample import Record
+from shards.shard_file import ShardFile
 from shards.splits import splits_of
-from shards.storage import ShardFile
+from shards.support.errors import InputError
+from shards.support.files import local_path
+from shards.support.ownership import SUCCESSOR
 from shards.tasks import TASKS, TaskName, task_of
-from shards.urls import Secrets, is_url, split_secrets
 
 Shards = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | ShardSet
 

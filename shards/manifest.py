@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from shards.labels import LabelSpace
 from shards.masks import Tolerance
 from shards.sample import Kind
-from shards.settings import Settings, read_versioned
+from shards.support.settings import Settings, read_versioned
 from shards.tasks import TaskName
 
 FORMAT_VERSION = 1

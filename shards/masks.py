@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from shards.settings import Settings
+from shards.support.settings import Settings
 
 RGB_CHANGE = 12
 """An RGB pixel has changed when a channel moves by more than this."""

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from shards.errors import InputError
 from shards.index import Index, index_tar
 from shards.labels import LabelSpace
 from shards.manifest import Manifest, SplitInfo
 from shards.order import WINDOW_SHARDS, window_for
 from shards.sample import Record
-from shards.storage import ShardFile, stamp_of
+from shards.shard_file import ShardFile, stamp_of
+from shards.support.errors import InputError
 from shards.tasks import TASKS, TaskName
 
 SPACED_SHARDS = 24

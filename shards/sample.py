@@ -9,13 +9,13 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, Json, ValidationError
 
-from shards.errors import InputError
-from shards.image_files import read_image
-from shards.images import encode_png, open_image, picture, size_of
+from shards.images.files import read_image
+from shards.images.mask_files import read_mask
+from shards.images.pixels import encode_png, open_image, picture, size_of
+from shards.instructions import check_instruction, check_length
 from shards.labels import LabelSpace
-from shards.mask_files import read_mask
 from shards.masks import NO_BOX, Box, difference_mask
-from shards.words import check_instruction, check_length
+from shards.support.errors import InputError
 
 Kind = Literal["rgb", "labels", "mask", "text", "json"]
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")

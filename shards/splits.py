@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from shards.console import log
-from shards.errors import InputError
 from shards.manifest import SplitName
+from shards.support.console import log
+from shards.support.errors import InputError
 
 SPLIT_WORDS: dict[SplitName, str] = {
     "train": "train training trainval trainextra",

@@ -4,7 +4,7 @@ import sys
 
 from ray.cluster_utils import Cluster
 
-from timdata.on_ray import kept_private
+from timdata.build.on_ray import kept_private
 
 if __name__ == "__main__":
     node = {"num_cpus": 1, "object_store_memory": 80 * 2**20, "include_dashboard": False}

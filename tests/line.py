@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from timmodel.ranks import ranks
-from timmodel.runs import Data, RunInfo
+from timmodel.runs import RunInfo, TrainingData
 from timmodel.training.launch import Trainable, data_fingerprint, launch
 from timmodel.training.loader import Loader
 from timmodel.training.loop import Job, Stage
@@ -43,7 +43,9 @@ def job(stop_at, data, config, resumed):
     torch.manual_seed(0)
     line, loader = Line(stop_at), Loader(data.split("train"), prepare, 0, config.runtime)
     stages = [Stage(name, line, BATCH, 1, share=0.5) for name in ("first", "second")]
-    learnt = Data(fingerprint=data_fingerprint(data), label_space=None, size=(1, 1), tokens=0)
+    learnt = TrainingData(
+        fingerprint=data_fingerprint(data), label_space=None, size=(1, 1), tokens=0
+    )
     return Job(
         "a line", Info(config=config, data=learnt), line.model, stages, loader, lambda: ({}, None)
     )

@@ -5,7 +5,7 @@ import json
 import numpy as np
 from PIL import Image
 
-from shards.narratives import tag_ids
+from shards.tasks.narratives import tag_ids
 
 ID = tag_ids()
 THINGS, GROUNDS = ("dog", "car", "person"), ("grass", "sand")

@@ -17,9 +17,9 @@ from tests.servers import wait_for
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
-        "timdata.sources",
-        "timmodel.training.edits",
-        "timmodel.scoring.evaluation",
+        "timdata.build.sources",
+        "timmodel.editing.training",
+        "timmodel.editing.scoring.evaluation",
         "transformers.models.bert.modeling_bert",
         "transformers.models.auto.tokenization_auto",
         "torch._dynamo",

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 T = TypeVar("T")
 R = TypeVar("R")
+_latest: list[Any] = []
+"""The latest exchange is kept, because gloo's thread aborts if it frees one while Python exits."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,10 @@ class Ranks:
             return list(values)
         with _exchange() as torch:
             agreed = torch.tensor(values, dtype=torch.float64)
-            torch.distributed.all_reduce(agreed, torch.distributed.ReduceOp.MAX)
+            _latest[:] = [
+                torch.distributed.all_reduce(agreed, torch.distributed.ReduceOp.MAX, async_op=True)
+            ]
+            _latest[0].wait()
         return agreed.tolist()
 
     def add_up(self, tensors: "list[Tensor]") -> None:

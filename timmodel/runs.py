@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,28 +12,37 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from shards.errors import InputError
-from shards.files import PathLike, local_path, write_atomically
-from shards.folders import LocalFolder
-from shards.images import encode_png
+from shards.images.pixels import encode_png
 from shards.labels import LabelSpace
-from shards.ownership import Contents, OwnedFolder
-from shards.settings import Settings, Size, flatten, read_versioned
-from shards.unrecorded import run_files
-from timmodel.config import Config, RunConfig
+from shards.support.errors import InputError
+from shards.support.files import PathLike, local_path, write_atomically
+from shards.support.folders import LocalFolder
+from shards.support.ownership import Contents, OwnedFolder
+from shards.support.settings import Settings, Size, flatten, read_versioned
+from shards.support.unrecorded import run_files
+from timmodel.config import RunConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+RENAMED_MODULES = {
+    "namer": "grounding",
+    "chooser": "object_decoder",
+    "looks": "prototypes",
+    "look_query": "prototype_query",
+}
+"""Format 1 has the former names in the keys of its weights. Nothing else differs in them."""
 RUN = Contents("a run", "config.json", run_files)
 
 
-class Data(Settings):
+class TrainingData(Settings):
     """What a run learnt from, and at which size."""
+
+    RENAMED = (("pieces", "objects"),)
 
     fingerprint: str
     label_space: LabelSpace | None
     size: Size
     tokens: int
-    pieces: int = 1
+    objects: int = 1
     """The most that one edit draws."""
 
 
@@ -43,12 +52,7 @@ class RunInfo(Settings):
     format_version: int = FORMAT_VERSION
     task: str
     config: RunConfig
-    data: Data
-
-
-class EditRunInfo(RunInfo):
-    task: Literal["edits"] = "edits"
-    config: Config
+    data: TrainingData
 
 
 Info = TypeVar("Info", bound=RunInfo)
@@ -74,13 +78,12 @@ class Run:
     def owned(self) -> OwnedFolder[LocalFolder]:
         return self._owned or OwnedFolder(LocalFolder(self.folder), RUN)
 
-    def start(self, info: RunInfo | None, files: Mapping[str, bytes]) -> None:
-        """Reserve the files that training rewrites. A new run, with its `info`, gets its files."""
+    def start(self, info: RunInfo, files: Mapping[str, bytes]) -> None:
+        """Write the config and `files`, and reserve the files that training rewrites."""
         self.owned.reserve([p.name for p in (self.config, self.weights, self.state, self.metrics)])
-        if info:
-            write_atomically(self.config, info.model_dump_json(indent=1) + "\n")
-            for name, content in files.items():
-                self.owned.write(name, content)
+        write_atomically(self.config, info.model_dump_json(indent=1) + "\n")
+        for name, content in files.items():
+            self.owned.write(name, content)
 
     def save_grid(self, step: int, grid: np.ndarray) -> None:
         self.owned.write(f"samples/step-{step:07}.png", encode_png(grid))
@@ -118,8 +121,9 @@ def resumable_options(
 
 
 def fill(model: nn.Module, weights: dict[str, Tensor], origin: Path) -> None:
+    names = (".".join(RENAMED_MODULES.get(x, x) for x in name.split(".")) for name in weights)
     try:
-        model.load_state_dict(weights)
+        model.load_state_dict(dict(zip(names, weights.values(), strict=True)))
     except RuntimeError:
         config = origin.with_name("config.json")
         raise InputError(f"{origin} does not fit the network in {config}") from None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 
 from builders.base import Map, Plan, Rejection, unit_random
 from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside
@@ -12,17 +11,18 @@ from builders.cityscapes.sampler import EditSampler
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.cityscapes.survey import PackedScene, survey
 from builders.files import checksums
-from shards.errors import InputError
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
 from shards.sample import Sample
-from shards.settings import fingerprint
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.support.settings import fingerprint
 
 DUMMY_LABELS = "the official test split has only dummy labels"
 
 
 class Cityscapes:
-    def __init__(self, root: Path | str | None, recipe: Recipe) -> None:
+    def __init__(self, root: PathLike | None, recipe: Recipe) -> None:
         self.root, self.recipe = dataset_root(root), recipe
         found = find(self.root, "gtFine", "_instanceIds.png")
         if not found:

@@ -5,7 +5,8 @@ from collections import ChainMap
 from pathlib import Path
 
 from builders.files import File, existing, find_files
-from shards.errors import InputError
+from shards.support.errors import InputError
+from shards.support.files import PathLike
 
 ROOT_VARIABLE = "CITYSCAPES_DATASET"
 WHERE_TO_GET = (
@@ -14,7 +15,7 @@ WHERE_TO_GET = (
 )
 
 
-def dataset_root(root: Path | str | None) -> Path:
+def dataset_root(root: PathLike | None) -> Path:
     if root:
         return existing(root, WHERE_TO_GET)
     if named := os.environ.get(ROOT_VARIABLE):

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from builders.scene.classes import KINDS
 from builders.scene.rules import CameraPrior, CutoutRules, PlacementRules, Ratio, Share
-from shards.settings import Settings, Size
+from shards.support.settings import Settings, Size
 
 BENCHMARK = "cityscapes-edits-v1"
 """Any change to what the default recipe puts in `test` needs a new version."""

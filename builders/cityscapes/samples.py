@@ -10,7 +10,7 @@ from builders.cityscapes.recipe import Recipe
 from builders.cityscapes.wordings import InstructionWriter
 from builders.scene.placement import Unfit
 from builders.scene.scene import Scene, Thing
-from shards.images import resize, size_of
+from shards.images.pixels import resize, size_of
 from shards.masks import NO_BOX, Box, bounding_box, difference_mask
 from shards.sample import Meta, Sample
 

@@ -15,10 +15,10 @@ from builders.scene.analysis import analyse, read_instances
 from builders.scene.classes import OUT_OF_ROI, RECTIFICATION
 from builders.scene.cutout import Cutout, candidates
 from builders.scene.scene import Scene
-from shards.errors import InputError
-from shards.id_schemes import LABEL_IDS, likeliest_scheme
-from shards.images import ASPECT_TOLERANCE
+from shards.images.id_schemes import LABEL_IDS, likeliest_scheme
+from shards.images.pixels import ASPECT_TOLERANCE
 from shards.labels import class_ids
+from shards.support.errors import InputError
 
 GRID = (512, 256)
 """Edits are worked out on this grid, so every size up to it gets the same ones."""

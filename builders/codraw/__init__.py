@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -10,20 +9,19 @@ from pydantic import NonNegativeInt
 
 from builders.base import Map, Plan, Rejection, stable_hash
 from builders.codraw import augment
-from builders.codraw.art import art_near
-from builders.codraw.canvas import Canvas, Painter
+from builders.codraw.canvas import Canvas, ClipArt, art_near
 from builders.codraw.dialogues import WHERE, Dialogue, dialogue_files, read_dialogues
-from builders.codraw.steps import Step, StepRules, split_steps
+from builders.codraw.steps import DrawingStep, StepRules, split_steps
 from builders.files import existing
 from builders.holdout import with_val
-from shards.errors import InputError
+from shards.instructions import MAX_INSTRUCTION_CHARACTERS
 from shards.manifest import SPLITS, About, SplitName
 from shards.masks import NO_BOX, bounding_box, difference_mask
 from shards.sample import Meta, Sample
-from shards.settings import Size
 from shards.splits import split_named
-from shards.words import MAX_INSTRUCTION_CHARACTERS
-from shards.writer import file_sha256
+from shards.support.errors import InputError
+from shards.support.files import PathLike, file_sha256
+from shards.support.settings import Size
 
 STEPS_PER_DIALOGUE = 4.3
 
@@ -41,10 +39,10 @@ RECIPES = {"default": Recipe(), "augmented": Recipe(mirrored=True, templates_per
 
 
 class CoDraw:
-    def __init__(self, root: Path | str, art: Path | str | None, recipe: Recipe) -> None:
+    def __init__(self, root: PathLike, art: PathLike | None, recipe: Recipe) -> None:
         root = existing(root, WHERE)
         self.recipe, self.files = recipe, dialogue_files(root)
-        self.painter = Painter(art or art_near(root), recipe.size)
+        self.painter = ClipArt(art or art_near(root), recipe.size)
         inputs = "".join([self.painter.fingerprint, *map(file_sha256, self.files)])
         self.about = About(
             source="codraw",
@@ -78,7 +76,7 @@ class CoDraw:
         except ValueError as error:
             yield Rejection("bad scene string", f"{dialogue.name} ({error})")
             return
-        steps = [step for step in found if isinstance(step, Step)]
+        steps = [step for step in found if isinstance(step, DrawingStep)]
         if split == "train" and steps:
             found += self._augmented(steps, dialogue.name)
         latest = self.painter.blank
@@ -95,7 +93,7 @@ class CoDraw:
             ]
             yield _sample(dialogue.name, step, source, latest, drawn)
 
-    def _augmented(self, steps: list[Step], name: str) -> Iterator[Step | Rejection]:
+    def _augmented(self, steps: list[DrawingStep], name: str) -> Iterator[DrawingStep | Rejection]:
         if self.recipe.mirrored:
             yield from (augment.mirrored(s) or Rejection("text not mirrorable") for s in steps)
         random = Random(stable_hash(self.recipe.seed, name))
@@ -104,7 +102,7 @@ class CoDraw:
 
 
 def _sample(
-    scene: str, step: Step, source: Canvas, target: Canvas, drawn: list[dict[str, Any]]
+    scene: str, step: DrawingStep, source: Canvas, target: Canvas, drawn: list[dict[str, Any]]
 ) -> Sample | Rejection:
     if len(step.instruction) > MAX_INSTRUCTION_CHARACTERS:
         return Rejection("instruction too long", f"{scene}, round {step.round}")

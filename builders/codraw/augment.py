@@ -4,7 +4,7 @@ from random import Random
 
 from builders.codraw import talk
 from builders.codraw.pieces import BOY, EXPRESSIONS, GIRL, NAMES, POSES, SKY, Piece, Scene
-from builders.codraw.steps import Step
+from builders.codraw.steps import DrawingStep
 
 SIZES = (("large", "big"), ("medium",), ("small",))
 COLUMNS = {
@@ -30,14 +30,14 @@ DRAWN_FACING_LEFT = {"oak tree", "rocket", "kite"}
 TYPE_WEIGHTS = (5, 6, 3, 3, 3, 2, 1, 3)
 
 
-def mirrored(step: Step) -> Step | None:
+def mirrored(step: DrawingStep) -> DrawingStep | None:
     if (text := talk.mirrored(step.instruction)) is None:
         return None
     source, target = (tuple(map(Piece.mirrored, scene)) for scene in (step.source, step.target))
     return step._replace(instruction=text, source=source, target=target, origin="mirrored")
 
 
-def from_template(base: Step, random: Random) -> Step:
+def from_template(base: DrawingStep, random: Random) -> DrawingStep:
     """Add a random piece to the source of `base`, in words that say all there is to say of it."""
     type, subtype = _new_piece(base.source, random)
     column, x = random.choice(list(COLUMNS.items()))
@@ -53,7 +53,7 @@ def from_template(base: Step, random: Random) -> Step:
     parts = [f"{random.choice(SIZES[piece.depth])} {name}", column, row, f"facing {facing}"]
     random.shuffle(parts)
     text = random.choice((" , ", " ")).join(parts)
-    return Step("add", text, base.source, (*base.source, piece), base.round, "template")
+    return DrawingStep("add", text, base.source, (*base.source, piece), base.round, "template")
 
 
 def _new_piece(scene: Scene, random: Random) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Draw scenes from the Abstract Scenes clip art, as the official renderer does."""
+"""Find the clip art of Abstract Scenes, zipped or unpacked."""
 
 import hashlib
 from functools import cache
@@ -9,11 +9,44 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from builders.codraw.art import BACKGROUND, art_files
-from builders.codraw.pieces import DEPTH_SCALES, HEIGHT, SKY, WIDTH, Piece, Scene, art_file
-from builders.files import File
-from shards.images import open_image, resize
+from builders.codraw.pieces import DEPTH_SCALES, HEIGHT, NAMES, SKY, WIDTH, Piece, Scene, art_file
+from builders.files import File, existing, find_files
+from shards.images.pixels import open_image, resize
 from shards.masks import Box, scaled_box
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+
+BACKGROUND = "background.png"
+FILES = (
+    BACKGROUND,
+    *(art_file(type, subtype) for type, names in enumerate(NAMES) for subtype in range(len(names))),
+)
+ZIP = "AbstractScenes*.zip"
+WHERE = "Point --art at Microsoft's Abstract Scenes v1.1: its zip, or its Pngs folder."
+
+
+def art_near(root: Path) -> Path:
+    """In or beside the dialogues. It looks no deeper, as their folder may be a user's home."""
+    folders = root, root.absolute().parent
+    found = (path for f in folders for p in ("Pngs", "*/Pngs", ZIP) for path in sorted(f.glob(p)))
+    if not (art := next(found, None)):
+        raise InputError(f"no clip art in or beside {root}. {WHERE}")
+    return art
+
+
+def art_files(art: PathLike) -> dict[str, File]:
+    """Each of `FILES`, from the folder in `art` that has the most of them."""
+    backgrounds = find_files(existing(art, WHERE), BACKGROUND, ZIP)
+    folders = [background.beside("*.png") for background in backgrounds]
+    files = max(folders, key=lambda files: len(files.keys() & FILES), default={})
+    if not files:
+        raise InputError(f"{art} holds no {BACKGROUND}. {WHERE}")
+    if missing := [name for name in FILES if name not in files]:
+        raise InputError(
+            f"{art} lacks {len(missing)} of the {len(FILES)} clip-art files, such as "
+            f"{missing[0]}. {WHERE}"
+        )
+    return {name: files[name] for name in FILES}
 
 
 class Canvas(NamedTuple):
@@ -21,10 +54,10 @@ class Canvas(NamedTuple):
     pixels: np.ndarray
 
 
-class Painter:
+class ClipArt:
     """Draws at 500x400, and scales to `size`."""
 
-    def __init__(self, art: Path | str, size: tuple[int, int]) -> None:
+    def __init__(self, art: PathLike, size: tuple[int, int]) -> None:
         self.size, self._art = size, art_files(art)
         self._files = {name: file.read() for name, file in self._art.items()}
         self.fingerprint = hashlib.sha256(b"".join(self._files.values())).hexdigest()

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 MAX_MEBIBYTES = 512
 OPENERS: dict[str, Callable[..., IO[str]]] = {

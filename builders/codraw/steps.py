@@ -10,7 +10,7 @@ from builders.base import Rejection
 from builders.codraw import talk
 from builders.codraw.dialogues import Round
 from builders.codraw.pieces import Scene, parse_scene
-from shards.settings import Settings
+from shards.support.settings import Settings
 
 
 class StepRules(Settings):
@@ -24,7 +24,7 @@ class StepRules(Settings):
     """How far back to look for text that describes a piece."""
 
 
-class Step(NamedTuple):
+class DrawingStep(NamedTuple):
     op: str
     instruction: str
     source: Scene
@@ -50,17 +50,17 @@ class Turn(NamedTuple):
         return _missing(self.after, self.before)
 
 
-def split_steps(rounds: Sequence[Round], rules: StepRules) -> Iterator[Step | Rejection]:
+def split_steps(rounds: Sequence[Round], rules: StepRules) -> Iterator[DrawingStep | Rejection]:
     turns = list(_turns(rounds))
     for number, turn in enumerate(turns):
         altered = set(turn.before) - set(turn.after)
         if added := turn.added:
             earlier = turns[max(0, number - rules.carried_rounds) : number]
             text = talk.sentence(_carried(earlier, added) + turn.clauses)
-            step = Step("add", text, turn.before, turn.before + added, number)
+            step = DrawingStep("add", text, turn.before, turn.before + added, number)
         elif altered and rules.moves:
             op = "remove" if len(_missing(turn.before, turn.after)) == len(altered) else "move"
-            step = Step(op, talk.sentence(turn.clauses), turn.before, turn.after, number)
+            step = DrawingStep(op, talk.sentence(turn.clauses), turn.before, turn.after, number)
         else:
             continue
         if not rounds[number].text:

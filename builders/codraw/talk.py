@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from shards.words import swap_sides
+from shards.instructions import swap_sides
 
 _SMALL_WORDS = """
 a adjustments again all alright am and any are awesome be begin bye can changes chance check

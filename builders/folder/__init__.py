@@ -10,15 +10,15 @@ from builders.folder.layouts import read_rows, unwrapped
 from builders.folder.rows import Columns
 from builders.folder.triples import Triple
 from builders.holdout import VAL_SHARE, shared_pictures, with_val
-from shards.errors import InputError
-from shards.files import PathLike
-from shards.images import pixel_digest, size_of
+from shards.images.mask_files import misses_change
+from shards.images.pixels import pixel_digest, size_of
 from shards.labels import LabelSpace, cityscapes
 from shards.manifest import SPLITS, About, SplitName
-from shards.mask_files import misses_change
 from shards.masks import Tolerance, difference_mask
 from shards.sample import Sample
-from shards.settings import Settings, Size, fingerprint
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.support.settings import Settings, Size, fingerprint
 
 
 class Recipe(Settings):
@@ -51,7 +51,7 @@ class Surveyed(NamedTuple):
         return [self.triple.meta.scene] * self.triple.has_scene + [p.hex() for p in self.pictures]
 
 
-class Folder:
+class UserTriples:
     def __init__(self, root: PathLike, recipe: Recipe) -> None:
         root = existing(root, "Name a table, or the folder that holds it.")
         self._exported = exported = Exported.around(unwrapped(root))

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from builders.folder.rows import PICTURES, Columns, Row, filled, named_picture
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class RowGroup:
     """What is read at once: a Parquet row group, or a whole Arrow file, which is only mapped."""
 
     file: Path
@@ -26,7 +26,7 @@ class Part:
 class Cell:
     """An image whose bytes lie in the table."""
 
-    part: Part
+    part: RowGroup
     column: str
     row: int
 
@@ -61,16 +61,16 @@ def _content(value: Any) -> Any:
     return value.get("bytes") if isinstance(value, dict) else value
 
 
-def _parts(file: Path) -> list[Part]:
+def _parts(file: Path) -> list[RowGroup]:
     try:
         groups = pq.read_metadata(file).num_row_groups if file.suffix == ".parquet" else 1
     except (pa.ArrowException, OSError) as error:
         raise _damaged(file, error) from None
-    return [Part(file, file.stat().st_mtime_ns, group) for group in range(groups)]
+    return [RowGroup(file, file.stat().st_mtime_ns, group) for group in range(groups)]
 
 
 @lru_cache(1)
-def _table(part: Part) -> pa.Table:
+def _table(part: RowGroup) -> pa.Table:
     try:
         if part.file.suffix == ".parquet":
             with pq.ParquetFile(part.file) as parquet:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import PositiveInt
 
 from shards.labels import LabelSpace
-from shards.settings import Settings, read_versioned
+from shards.support.settings import Settings, read_versioned
 
 SIDECAR = "timdata.json"
 PARQUET_FOLDER = "data"

@@ -8,9 +8,9 @@ from builders.base import Rejection
 from builders.folder.rows import Columns, Row
 from builders.folder.tables import SUFFIXES, table_rows
 from builders.folder.tim_gan import TEXTS, tim_gan_rows
-from shards.errors import InputError
 from shards.manifest import SplitName
 from shards.splits import splits_mentioned, splits_of
+from shards.support.errors import InputError
 
 ARROW = (".parquet", ".arrow")
 CURES = {

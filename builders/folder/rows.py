@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from shards.errors import InputError
-from shards.settings import Settings
+from shards.support.errors import InputError
+from shards.support.settings import Settings
 
 USUAL_NAMES: dict[str, Sequence[str]] = {
     "source": ("source_image", "source_img", "input_image", "original_image", "source", "before"),

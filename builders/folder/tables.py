@@ -10,7 +10,7 @@ from typing import Any
 
 from builders.base import Rejection
 from builders.folder.rows import PICTURES, USUAL_NAMES, Columns, Row, filled, named_picture
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 JSON_LINES = (".jsonl", ".ndjson")
 SUFFIXES = (".csv", ".tsv", *JSON_LINES)

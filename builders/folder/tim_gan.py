@@ -7,7 +7,7 @@ from pathlib import Path
 from builders.base import Rejection
 from builders.folder.rows import PictureFile, Row
 from builders.npy import load_npy
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 TEXTS = "_text.npy"
 FOLDERS = {"source": "_A", "target": "_B", "mask": "_mask"}

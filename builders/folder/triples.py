@@ -8,18 +8,18 @@ import numpy as np
 
 from builders.base import Rejection
 from builders.folder.rows import PICTURES, USUAL_NAMES, Picture, PictureFile, Row
-from shards.errors import InputError, valid_text
-from shards.files import checksum
-from shards.image_files import holds_street_ids, read_image
-from shards.images import at_one_size, size_of
+from shards.images.files import holds_street_ids, read_image
+from shards.images.mask_files import read_mask
+from shards.images.pixels import at_one_size, size_of
+from shards.instructions import check_instruction
 from shards.labels import LabelSpace
 from shards.manifest import SplitName
-from shards.mask_files import read_mask
 from shards.masks import scaled_box
 from shards.sample import Meta
-from shards.settings import MAX_SIDE
 from shards.splits import split_named
-from shards.words import check_instruction
+from shards.support.errors import InputError, valid_text
+from shards.support.files import checksum
+from shards.support.settings import MAX_SIDE
 
 WORDS = ("scene", "op", "object", "origin")
 BOXES = ("source_box", "target_box")

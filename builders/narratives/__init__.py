@@ -10,16 +10,15 @@ from pathlib import Path
 
 from builders.base import Map, Plan, stable_hash
 from builders.holdout import with_val
-from builders.narratives.hmm import Corpus
 from builders.narratives.images import Images
-from builders.narratives.recipe import RECIPES, Recipe
-from builders.narratives.scenes import Scene, listen, make
+from builders.narratives.scenes import NarratedImage, listen, make
 from builders.narratives.sources import Line, Sources
-from shards.coco import coco_stuff
-from shards.errors import InputError
-from shards.files import checksum
+from builders.narratives.tagging import RECIPES, Corpus, Recipe
+from shards.labels import coco_stuff
 from shards.manifest import About, SplitName
-from shards.settings import fingerprint
+from shards.support.errors import InputError
+from shards.support.files import checksum
+from shards.support.settings import fingerprint
 
 __all__ = ["RECIPES", "Narratives", "Recipe"]
 
@@ -46,7 +45,7 @@ class Narratives:
             ),
         )
 
-    def plan(self, map: Map) -> Plan[Scene]:
+    def plan(self, map: Map) -> Plan[NarratedImage]:
         scenes = self._scenes(self._images.index(map))
         traced = [scene for scene in scenes if scene.masked and scene.recorded]
         corpus, hear = Corpus(), partial(listen, self._images)
@@ -70,19 +69,19 @@ class Narratives:
             notes,
         )
 
-    def _scenes(self, masked: set[int]) -> list[Scene]:
+    def _scenes(self, masked: set[int]) -> list[NarratedImage]:
         """In a shuffled order, with the images that nobody narrated last."""
         lines: dict[int | None, list[Line]] = defaultdict(list)
         for line in self._sources.lines():
             lines[line.image].append(line)
         images = sorted(lines.keys() | masked, key=lambda n: (n not in lines, stable_hash("at", n)))
-        return [Scene(image, image in masked, lines.get(image, [])) for image in images]
+        return [NarratedImage(image, image in masked, lines.get(image, [])) for image in images]
 
-    def _split(self, scenes: list[Scene]) -> dict[SplitName, list[Scene]]:
+    def _split(self, scenes: list[NarratedImage]) -> dict[SplitName, list[NarratedImage]]:
         """Official `val` is our `test`, if that leaves narratives to train on."""
         known = (line for scene in scenes if scene.image is not None for line in scene.lines)
         official = len({line.official_val for line in known}) > 1
-        splits: dict[SplitName, list[Scene]] = {"train": [], "test": []}
+        splits: dict[SplitName, list[NarratedImage]] = {"train": [], "test": []}
         for scene in scenes:
             if official:
                 tested = any(line.official_val for line in scene.lines)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from builders.narratives.streams import elements, opened
-from shards.coco import UNLABELLED
-from shards.errors import InputError
-from shards.images import resize
-from shards.narratives import FIRST_STUFF
+from shards.images.pixels import resize
+from shards.labels import UNLABELLED
+from shards.support.errors import InputError
+from shards.tasks.narratives import FIRST_STUFF
 
 Size = tuple[int, int]
 

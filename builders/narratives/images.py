@@ -12,12 +12,12 @@ from builders.files import checksums, find_files
 from builders.narratives.annotations import Annotations, Size, rasterise
 from builders.narratives.streams import plain_name
 from builders.photos.coco import find_coco
-from shards.coco import coco_stuff
-from shards.errors import InputError
-from shards.files import checksum
-from shards.image_files import read_image
-from shards.images import resize
-from shards.narratives import FIRST_STUFF
+from shards.images.files import read_image
+from shards.images.pixels import resize
+from shards.labels import coco_stuff
+from shards.support.errors import InputError
+from shards.support.files import checksum
+from shards.tasks.narratives import FIRST_STUFF
 
 _JSON = re.compile(r"(stuff|instances)_\w+\.json")
 

@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from builders.base import Rejection
-from builders.narratives.hmm import Hmm
-from builders.narratives.hulls import hull_tags
 from builders.narratives.images import Images
-from builders.narratives.recipe import Recipe
 from builders.narratives.sources import Line
-from shards.coco import UNLABELLED
-from shards.errors import InputError
+from builders.narratives.tagging import Hmm, Recipe, hull_tags
+from shards.labels import UNLABELLED
 from shards.manifest import SplitName
-from shards.narratives import IMAGE_ONLY, NARRATED, WORDS_ONLY, Narrative, parse_tagged
 from shards.sample import Meta
+from shards.support.errors import InputError
+from shards.tasks.narratives import IMAGE_ONLY, NARRATED, WORDS_ONLY, Narrative, parse_tagged
 
 NO_TRACE = np.zeros((0, 3))
 
@@ -27,7 +25,7 @@ Pictures = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class NarratedImage:
     image: int | None
     masked: bool
     lines: list[Line]
@@ -39,7 +37,7 @@ class Scene:
         return [place for place, line in enumerate(self.lines) if not line.released]
 
 
-def listen(images: Images, scene: Scene) -> dict[int, Heard]:
+def listen(images: Images, scene: NarratedImage) -> dict[int, Heard]:
     """What cannot be used is passed over here, and rejected with its reason by `make`."""
     assert scene.image is not None
     try:
@@ -58,7 +56,7 @@ def listen(images: Images, scene: Scene) -> dict[int, Heard]:
 
 
 def make(
-    images: Images, hmm: Hmm | None, recipe: Recipe, split: SplitName, scene: Scene
+    images: Images, hmm: Hmm | None, recipe: Recipe, split: SplitName, scene: NarratedImage
 ) -> Iterator[Narrative | Rejection]:
     try:
         pictures = _pictures(images, recipe, scene)
@@ -80,7 +78,7 @@ def make(
 
 
 def _narrative(
-    hmm: Hmm | None, scene: Scene, place: int, pictures: Pictures
+    hmm: Hmm | None, scene: NarratedImage, place: int, pictures: Pictures
 ) -> Narrative | Rejection:
     line, trace = scene.lines[place], NO_TRACE
     if line.released:
@@ -105,7 +103,7 @@ def _narrative(
     return Narrative(words, tags, trace, *pictures, meta)
 
 
-def _pictures(images: Images, recipe: Recipe, scene: Scene) -> Pictures:
+def _pictures(images: Images, recipe: Recipe, scene: NarratedImage) -> Pictures:
     shape, image = recipe.size[::-1], scene.image
     black = np.zeros((*shape, 3), np.uint8)
     if image is None or not scene.masked:

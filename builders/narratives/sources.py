@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from builders.narratives.streams import opened, plain_name
-from shards.errors import InputError
 from shards.splits import splits_mentioned
-from shards.traces import Recording
+from shards.support.errors import InputError
+from shards.tasks.traces import Recording
 
 _RELEASED = re.compile(r"(.*?)(words|cleaned_tags|ids)\.txt")
 _PARTS = ("words", "cleaned_tags", "ids")

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import fsspec
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 PACKED = (".gz", ".xz", ".bz2")
 WINDOW_BYTES = 2**22

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from builders.base import Map, Plan, Rejection
 from builders.cityscapes.files import dataset_root
-from builders.photos.datasets import Dataset, Scene, find_dataset
-from shards.errors import InputError
-from shards.image_files import read_image
-from shards.images import at_one_size
+from builders.photos.datasets import Dataset, PairFiles, find_dataset
+from shards.images.files import read_image
+from shards.images.pixels import at_one_size
 from shards.manifest import About, SplitName
-from shards.pairs import Pair
 from shards.sample import Meta
-from shards.settings import Settings, Size, fingerprint
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.support.settings import Settings, Size, fingerprint
+from shards.tasks.photos import Pair
 
 
 class Recipe(Settings):
@@ -22,7 +22,7 @@ class Recipe(Settings):
 
 
 class Photos:
-    def __init__(self, root: Path | str | None, recipe: Recipe) -> None:
+    def __init__(self, root: PathLike | None, recipe: Recipe) -> None:
         self._dataset, self._scenes = find_dataset(dataset_root(root))
         self._size = recipe.size or self._dataset.size
 
@@ -45,12 +45,12 @@ class Photos:
             mirrorable=True,
         )
 
-    def plan(self, map: Map) -> Plan[Scene]:
+    def plan(self, map: Map) -> Plan[PairFiles]:
         return Plan(self._scenes, partial(_make, self._dataset, self._size))
 
 
 def _make(
-    dataset: Dataset, size: tuple[int, int], split: SplitName, scene: Scene
+    dataset: Dataset, size: tuple[int, int], split: SplitName, scene: PairFiles
 ) -> Iterator[Pair | Rejection]:
     if not scene.photo:
         yield Rejection("no photo", str(scene.labels), faulty=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from builders.files import File, find_files
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 _NAME = "[0-9]" * 12 + ".[pj][np]g"
 _OTHER_MAPS = re.compile(r"(.*[\W_])?(pixelmaps|panoptic|inst|instances?|edges?)([\W_].*)?", re.I)

@@ -10,11 +10,10 @@ from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.files import File
 from builders.holdout import with_val
 from builders.photos.coco import find_coco
-from shards.coco import coco_stuff
-from shards.errors import InputError
-from shards.labels import LabelSpace, cityscapes
+from shards.labels import LabelSpace, cityscapes, coco_stuff
 from shards.manifest import SPLITS, SplitName
 from shards.splits import splits_mentioned
+from shards.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Dataset:
 
 
 @dataclass(frozen=True)
-class Scene:
+class PairFiles:
     name: str
     labels: File
     photo: File | None
@@ -36,7 +35,7 @@ class Scene:
         return [file.checksum() for file in (self.labels, self.photo) if file]
 
 
-Found = tuple[Dataset, Mapping[SplitName, list[Scene]]]
+Found = tuple[Dataset, Mapping[SplitName, list[PairFiles]]]
 
 
 def find_dataset(root: Path) -> Found:
@@ -60,9 +59,9 @@ def _cityscapes(root: Path) -> Found | None:
             f"{root} has label maps but not their photos. Put leftImg8bit_trainvaltest.zip, from "
             "https://www.cityscapes-dataset.com, beside gtFine."
         )
-    scenes: dict[SplitName, list[Scene]] = {split: [] for split in SPLITS}
+    scenes: dict[SplitName, list[PairFiles]] = {split: [] for split in SPLITS}
     for name, split in assign_splits(maps).items():
-        scenes[split].append(Scene(name, maps[name], photos.get(name)))
+        scenes[split].append(PairFiles(name, maps[name], photos.get(name)))
     credit = "The Cityscapes Dataset (Cordts et al., 2016), or scenes in its layout."
     licence = "Cityscapes' terms: non-commercial use only, and no redistribution."
     return Dataset(cityscapes(), (512, 256), credit, licence), scenes
@@ -75,12 +74,12 @@ def _coco(root: Path) -> Found | None:
         return None
     if not maps.keys() & photos.keys():
         raise InputError(f"{root} has label maps but not their photos. Add COCO's train2017.zip.")
-    scenes: dict[SplitName, list[Scene]] = {"train": [], "test": []}
+    scenes: dict[SplitName, list[PairFiles]] = {"train": [], "test": []}
     for image, labels in sorted(maps.items()):
         photo = photos.get(image)
         folders = (file.place.parent.name for file in (labels, photo) if file)
         held_out = {"val", "test"} & {split for name in folders for split in splits_mentioned(name)}
-        scenes["test" if held_out else "train"].append(Scene(labels.place.stem, labels, photo))
+        scenes["test" if held_out else "train"].append(PairFiles(labels.place.stem, labels, photo))
     credit = "COCO-Stuff (Caesar et al., 2018), on the images of COCO (Lin et al., 2014)."
     licence = "Annotations: CC BY 4.0. Each photo keeps the licence that it has on Flickr."
     dataset = Dataset(coco_stuff(), (256, 256), credit, licence)

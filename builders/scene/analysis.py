@@ -22,9 +22,9 @@ from builders.scene.ground import Ground, calibrated_ground, estimated_ground
 from builders.scene.objects import NEIGHBOURS, find_things
 from builders.scene.rules import CameraPrior
 from builders.scene.scene import Scene, Thing, window
-from shards.errors import InputError
-from shards.images import open_image
+from shards.images.pixels import open_image
 from shards.labels import IDS_PER_CLASS, class_ids
+from shards.support.errors import InputError
 
 FOREMOST = np.iinfo(np.int16).max
 OVERHANG = 0.04

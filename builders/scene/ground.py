@@ -10,8 +10,8 @@ import numpy as np
 from builders.files import File
 from builders.scene.classes import ROAD, ObjectKind
 from builders.scene.rules import CameraPrior
-from shards.errors import InputError
 from shards.masks import Box
+from shards.support.errors import InputError
 
 CALIBRATED_ROWS = 1024
 # Standard errors of the evidence for the horizon, in picture heights.

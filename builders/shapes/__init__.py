@@ -6,12 +6,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from builders.base import Map, Plan, stable_hash
 from builders.holdout import VAL_SHARE
-from builders.shapes.grammar import Edit, Scene, random_edit, random_scene, scene_id
+from builders.shapes.grammar import Scene, ShapeEdit, random_edit, random_scene, scene_id
 from builders.shapes.stage import Jitter, Shot, shoot
 from shards.manifest import About, SplitName
 from shards.masks import Tolerance, bounding_box, difference_mask
 from shards.sample import Meta, Sample
-from shards.settings import Settings, Size
+from shards.support.settings import Settings, Size
 
 TEST_EDITS_PER_SCENE = 18
 """As in CSS. With one edit a scene, copying the source would retrieve every target."""
@@ -43,7 +43,7 @@ class Shapes:
             recipe=recipe.model_dump(mode="json") | {"aligned": not recipe.jitter},
         )
 
-    def plan(self, map: Map) -> Plan[tuple[int, Edit]]:
+    def plan(self, map: Map) -> Plan[tuple[int, ShapeEdit]]:
         recipe, val = self.recipe, round(self.recipe.train_samples * VAL_SHARE)
         # Test claims its scenes first, so that the size of train does not change it.
         wanted: dict[SplitName, tuple[int, int]] = {
@@ -58,10 +58,12 @@ class Shapes:
         }
         return Plan(units, self.make)
 
-    def _edits(self, split: SplitName, count: int, per_scene: int, used: set[Scene]) -> list[Edit]:
+    def _edits(
+        self, split: SplitName, count: int, per_scene: int, used: set[Scene]
+    ) -> list[ShapeEdit]:
         """Edits between scenes that are not in `used`, which gains them."""
         random = Random(stable_hash(self.recipe.seed, split))
-        edits: list[Edit] = []
+        edits: list[ShapeEdit] = []
         while len(edits) < count:
             if (scene := random_scene(random)) in used:
                 continue
@@ -74,7 +76,7 @@ class Shapes:
                     edits.append(edit)
         return edits
 
-    def shots(self, split: SplitName, unit: tuple[int, Edit]) -> tuple[Shot, Shot]:
+    def shots(self, split: SplitName, unit: tuple[int, ShapeEdit]) -> tuple[Shot, Shot]:
         (number, edit), recipe = unit, self.recipe
         random = Random(stable_hash(recipe.seed, split, number))
         jitter = Jitter(recipe.shift_fraction, recipe.exposure_fraction) if recipe.jitter else None
@@ -83,7 +85,7 @@ class Shapes:
             shoot(edit.target, edit.after, recipe.size, jitter, random),
         )
 
-    def make(self, split: SplitName, unit: tuple[int, Edit]) -> list[Sample]:
+    def make(self, split: SplitName, unit: tuple[int, ShapeEdit]) -> list[Sample]:
         edit, (source, target) = unit[1], self.shots(split, unit)
         meta = Meta(
             scene=scene_id(edit.source),

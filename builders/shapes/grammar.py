@@ -3,7 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
-from shards.settings import fingerprint
+from shards.support.settings import fingerprint
 
 PLACES = tuple(
     f"{row}-{column}"
@@ -33,7 +33,7 @@ class Solid(NamedTuple):
 Scene = frozenset[Solid]
 
 
-class Edit(NamedTuple):
+class ShapeEdit(NamedTuple):
     op: str
     instruction: str
     source: Scene
@@ -54,7 +54,7 @@ def random_scene(random: Random) -> Scene:
     return frozenset(_random_solid(random, place) for place in places)
 
 
-def random_edit(random: Random, scene: Scene, vague_adds: bool) -> Edit:
+def random_edit(random: Random, scene: Scene, vague_adds: bool) -> ShapeEdit:
     """An edit whose words leave one possible target, unless it is a vague "add"."""
     (op,) = random.choices(list(OP_WEIGHTS), list(OP_WEIGHTS.values()))
     if op == "add":
@@ -62,15 +62,15 @@ def random_edit(random: Random, scene: Scene, vague_adds: bool) -> Edit:
         new = _random_solid(random, random.choice([p for p in PLACES if p not in taken]))
         said = _mention(random, new) if vague_adds else new
         place = f" to {said.place}" if said.place else ""
-        return Edit(op, f"add {_phrase(said._replace(place=''))}{place}", scene, None, new)
+        return ShapeEdit(op, f"add {_phrase(said._replace(place=''))}{place}", scene, None, new)
 
     old = random.choice(sorted(scene))
     said = _single_out(random, old, scene)
     if op == "remove":
-        return Edit(op, f"remove {_phrase(said)}", scene, old, None)
+        return ShapeEdit(op, f"remove {_phrase(said)}", scene, old, None)
     name, words = ("size", SIZES) if random.random() < RESIZE_SHARE else ("colour", COLOURS)
     word = random.choice([word for word in words if word not in old])
-    return Edit(op, f"make {_phrase(said)} {word}", scene, old, old._replace(**{name: word}))
+    return ShapeEdit(op, f"make {_phrase(said)} {word}", scene, old, old._replace(**{name: word}))
 
 
 def _random_solid(random: Random, place: str) -> Solid:

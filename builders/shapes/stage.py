@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from builders.shapes.grammar import PLACES, Scene, Solid
-from builders.shapes.tracer import Body, Camera, Layer, Vector
+from builders.shapes.tracer import Body, SolidLayer, StageCamera, Vector
 
 GRID_STEP = 2.5
 RADII = {"small": 0.38, "large": 0.7}
@@ -85,7 +85,7 @@ def _body(solid: Solid, turn: float) -> Body:
     return Body(form, x, y, RADII[solid.size] * scale, turn if form == "cube" else 0)
 
 
-_camera = cache(Camera)
+_camera = cache(StageCamera)
 
 
 @cache
@@ -107,7 +107,7 @@ def _painted(size: tuple[int, int], body: Body, light: Vector, colour: str) -> S
 
 
 @cache
-def _traced(size: tuple[int, int], body: Body, light: Vector) -> tuple[Layer, Layer]:
+def _traced(size: tuple[int, int], body: Body, light: Vector) -> tuple[SolidLayer, SolidLayer]:
     return _camera(size).solid(body, light)
 
 

@@ -76,14 +76,14 @@ _BALLS = {
 
 
 @dataclass(frozen=True)
-class Layer:
+class SolidLayer:
     """Values from 0 to 1 in display gamma, (H, W), and the pixel at their top left."""
 
     values: np.ndarray
     corner: tuple[int, int]
 
 
-class Camera:
+class StageCamera:
     def __init__(self, size: tuple[int, int]) -> None:
         self.size = size
         self._skies: dict[Body, np.ndarray] = {}
@@ -98,7 +98,7 @@ class Camera:
         points = _floor_points(self._rays((0, 0, *self.size)))
         return _lit(points, _vector((0, 0, 1), points), light) ** (1 / GAMMA)
 
-    def solid(self, body: Body, light: Vector) -> tuple[Layer, Layer]:
+    def solid(self, body: Body, light: Vector) -> tuple[SolidLayer, SolidLayer]:
         """The solid's brightness, and how much of each pixel it covers."""
         box = self._box(body, 1.5, 2)
         rays = self._rays(box, SUPERSAMPLING)
@@ -109,9 +109,9 @@ class Camera:
         fine[hit, 0], fine[hit, 1] = _lit(points, body.normals(points), light) ** (1 / GAMMA), 1
         size = box[2] - box[0], box[3] - box[1]
         shade, cover = cv2.split(cv2.resize(fine, size, interpolation=cv2.INTER_AREA))
-        return Layer(shade / np.maximum(cover, 1e-6), box[:2]), Layer(cover, box[:2])
+        return SolidLayer(shade / np.maximum(cover, 1e-6), box[:2]), SolidLayer(cover, box[:2])
 
-    def shadow(self, body: Body, light: Vector) -> Layer:
+    def shadow(self, body: Body, light: Vector) -> SolidLayer:
         """By how much the solid darkens the floor."""
         box = self._box(body, SHADOW_REACH, 0)
         floor = _floor_points(self._rays(box))
@@ -124,7 +124,7 @@ class Camera:
             self._skies[body] = body.hidden_share(points, _spiral(SKY_RAYS))
         blocked[blocked > 0] *= SKY_SHARE * self._skies[body] + (1 - SKY_SHARE) * direct
         blocked = cv2.blur(np.minimum(blocked, 0.8), (3, 3))
-        return Layer(1 - (1 - blocked) ** (1 / GAMMA), box[:2])
+        return SolidLayer(1 - (1 - blocked) ** (1 / GAMMA), box[:2])
 
     def _box(self, body: Body, reach: float, height: float) -> tuple[int, int, int, int]:
         """The pixels round a block on the floor, whose measures are in the body's half-widths."""

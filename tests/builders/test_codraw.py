@@ -12,12 +12,11 @@ from PIL import Image
 import timdata
 from builders.base import Rejection
 from builders.codraw import CoDraw, Recipe, talk
-from builders.codraw.art import BACKGROUND, FILES
-from builders.codraw.canvas import Painter
+from builders.codraw.canvas import BACKGROUND, FILES, ClipArt
 from builders.codraw.dialogues import Round
 from builders.codraw.pieces import Piece, art_file, parse_scene
 from builders.codraw.steps import StepRules, split_steps
-from shards.images import resize
+from shards.images.pixels import resize
 
 SUN, MOVED_SUN = "s_3s.png,0,3,0,448,27.7,2,0", "s_3s.png,0,3,0,60,40,2,0"
 DOG, PINE = "a_2s.png,1,2,4,100,300,0,1", "p_7s.png,2,7,1,400,200,1,0"
@@ -139,11 +138,11 @@ def test_redrawing_a_part_equals_drawing_the_whole(painters, pieces, kept):
 
 @pytest.fixture(scope="module")
 def painters(art):
-    return Painter(art, (160, 128)), Painter(art, (500, 400))
+    return ClipArt(art, (160, 128)), ClipArt(art, (500, 400))
 
 
 def test_renders_match_the_official_ones(shared):
-    folder, painter = shared / "codraw/RenderedScenes", Painter(shared / "codraw/Pngs", (500, 400))
+    folder, painter = shared / "codraw/RenderedScenes", ClipArt(shared / "codraw/Pngs", (500, 400))
     for row in csv.DictReader((folder / "scenes.tsv").read_text().splitlines(), delimiter="\t"):
         official = np.asarray(Image.open(folder / row["file"]).convert("RGB"), int)
         assert np.abs(painter.draw(parse_scene(row["scene"])).pixels - official).mean() < 1

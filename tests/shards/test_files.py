@@ -2,9 +2,9 @@ import errno
 
 import pytest
 
-from shards.errors import InputError
-from shards.files import atomic
-from shards.folders import LocalFolder
+from shards.support.errors import InputError
+from shards.support.files import atomic
+from shards.support.folders import LocalFolder
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path):

@@ -4,11 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from shards.coco import UNLABELLED, coco_stuff
-from shards.errors import InputError
-from shards.image_files import read_image
-from shards.labels import cityscapes, class_ids
-from shards.outputs import output_file
+from shards.images.files import read_image
+from shards.labels import UNLABELLED, cityscapes, class_ids, coco_stuff
+from shards.support.errors import InputError
+from shards.support.outputs import output_file
 
 SPACE = cityscapes()
 ROAD, SKY, CAR = 7, 23, 26

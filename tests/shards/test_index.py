@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shards.errors import InputError
 from shards.index import index_tar
 from shards.locate import open_shards
+from shards.support.errors import InputError
 from tests.toy import toy_files, toy_sample, write_tar
 
 

@@ -6,10 +6,10 @@ from threading import Thread
 import fsspec
 import pytest
 
-from shards import storage
-from shards.errors import InputError
+from shards import shard_file as storage
 from shards.labels import cityscapes
 from shards.locate import open_shards
+from shards.support.errors import InputError
 from tests.toy import contents, toy_files, write_tar
 
 WHOLE = {"train": 250, "val": 10, "test": 20}

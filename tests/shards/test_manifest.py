@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shards.errors import InputError
 from shards.locate import open_shards
 from shards.manifest import Manifest
+from shards.support.errors import InputError
 
 junk = st.sampled_from(
     [None, True, -1, 0, 7, 10**30, 1.5, "", "x", "\ud800", [], [[]], {}, {"a": 1}]

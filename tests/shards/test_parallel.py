@@ -3,8 +3,8 @@ from itertools import count, islice
 
 import pytest
 
-from shards.errors import InputError
-from shards.parallel import parallel_map
+from shards.support.errors import InputError
+from shards.support.pools import parallel_map
 
 
 @pytest.mark.parametrize(("workers", "chunk", "items"), [(1, 1, 9), (3, 4, 50), (2, 1, 0)])

@@ -2,9 +2,9 @@ import base64
 
 import numpy as np
 
-from shards.images import open_image
+from shards.images.pixels import open_image
+from shards.images.sheets import captioned_grid, data_uri, mask_overlay
 from shards.labels import cityscapes
-from shards.pictures import captioned_grid, data_uri, mask_overlay
 
 
 def test_the_overlay_colours_the_mask_alone_whatever_its_type():

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards import remote
-from shards.errors import InputError, redacted
 from shards.locate import open_shards
 from shards.order import batch_order, window_for
-from shards.parallel import parallel_map
-from shards.streaming import check_cache_holds, read_ahead
-from shards.urls import split_secrets
+from shards.remote import requests as remote
+from shards.remote.streaming import check_cache_holds, read_ahead
+from shards.remote.urls import split_secrets
+from shards.support.errors import InputError, redacted
+from shards.support.pools import parallel_map
 from tests.processes import Process
 from tests.servers import wait_for
 from tests.toy import Toy, contents

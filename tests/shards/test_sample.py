@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from shards.errors import InputError
-from shards.images import encode_png, open_image, resize
+from shards.images.pixels import encode_png, open_image, resize
 from shards.labels import cityscapes
 from shards.sample import Record
+from shards.support.errors import InputError
 from tests.toy import toy_sample
 
 

@@ -6,7 +6,7 @@ All are made from generated scenes. An archive that has been released is never m
 import shutil
 import signal
 import sys
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +19,7 @@ import timdata
 import timmodel
 from tests.bert import save_small_bert
 from tests.narrated import recording, write_coco, write_lines
-from timmodel.training.validation import Validation
+from timmodel.editing.training import Validation
 
 BUILDS = {"streets": "edits", "shapes": "edits", "photos": "photos", "narratives": "narratives"}
 EDITORS = {"labels": ("streets", "tiny"), "rgb": ("shapes", "tiny"), "paper": ("shapes", "paper")}
@@ -39,10 +39,7 @@ PLAIN = 24
 @contextmanager
 def computing_in(precision):
     """Load and apply runs as on a machine that prefers this type."""
-    with ExitStack() as stack:
-        for module in "editor", "rendering.renderer", "narration.narrator":
-            name = f"timmodel.{module}.pick_precision"
-            stack.enter_context(patch(name, return_value=getattr(torch, precision)))
+    with patch("timmodel.inference.pick_precision", return_value=getattr(torch, precision)):
         yield
 
 

@@ -1,7 +1,7 @@
 import pytest
 from typer.main import get_command
 
-from timdata.cli.sources import app
+from timdata.cli.build import app
 
 COMMANDS = get_command(app).commands
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import timdata
-from shards.images import encode_png
+from shards.images.pixels import encode_png
 
 FORMATS = ["parquet", "folders", "tim-gan"]
 

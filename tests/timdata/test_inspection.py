@@ -10,8 +10,9 @@ from PIL import Image
 from tests.fixtures import chromium, visit  # noqa: F401
 from tests.toy import Toy, toy_files, toy_sample, write_tar
 from timdata import InputError, inspect, open_shards, run_build
-from timdata.inspection import survey, terminal
-from timdata.inspection.gallery import contact_sheet
+from timdata.inspect import survey
+from timdata.inspect import views as terminal
+from timdata.inspect.gallery import contact_sheet
 
 HOSTILE = '</script><img src=x onerror="window.ran=1">"[bold]{{ 7*7 }}\x1b[2J'
 

@@ -15,8 +15,8 @@ import pytest
 from PIL import Image
 
 from builders.base import Plan, Rejection
-from builders.codraw.art import FILES
-from shards.images import encode_png, open_image
+from builders.codraw.canvas import FILES
+from shards.images.pixels import encode_png, open_image
 from shards.order import batch_order
 from tests.processes import Process
 from tests.toy import Toy, toy_files, toy_sample, write_tar
@@ -162,7 +162,7 @@ def million(tmp_path_factory):
     """A thousand links to one shard of a thousand samples."""
     folder = tmp_path_factory.mktemp("million")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("timdata.tasks.MIN_SHARDS", 1)
+        patch.setattr("timdata.build.jobs.MIN_SHARDS", 1)
         manifest = run_build(Toy({"train": 1000}), folder, workers=1).model_dump()
     train = manifest["splits"]["train"]
     first, *_ = train["shards"]

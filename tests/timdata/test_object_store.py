@@ -8,7 +8,7 @@ from tests.processes import Process
 from tests.servers import KEY, SECRET
 from tests.toy import Toy, contents
 from timdata import InputError, build_shapes, open_shards, run_build, verify
-from timdata.lease import Holder
+from timdata.build.lease import Holder
 
 
 @pytest.fixture

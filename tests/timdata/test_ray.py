@@ -1,4 +1,3 @@
-import inspect
 import os
 import signal
 import subprocess
@@ -8,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import typer
@@ -16,7 +16,7 @@ import timdata
 from tests.servers import free_port, wait_for
 from tests.toy import Toy, contents
 from timdata import InputError, run_build
-from timdata.cli import sources
+from timdata.cli import build as sources
 
 ray = pytest.importorskip("ray")
 ROOT = Path(__file__).parents[2]
@@ -28,7 +28,7 @@ def private(object_store):
 
     The store starts first: `kept_private` restores the environment, and would drop its settings.
     """
-    from timdata.on_ray import kept_private
+    from timdata.build.on_ray import kept_private
 
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.delenv("RAY_ADDRESS", raising=False)
@@ -61,7 +61,14 @@ def test_every_source_takes_an_engine_and_an_address():
     for name, command in typer.main.get_command(sources.app).commands.items():
         assert {"engine", "address"} <= {option.name for option in command.params}
         function = getattr(timdata, f"build_{name}")
-        assert {"engine", "address"} <= inspect.signature(function).parameters.keys()
+        with patch("timdata.build.sources._build") as build:
+            function(
+                "root",
+                engine="ray",
+                address="a:1",
+                **{"coco": "coco"} if name == "narratives" else {},
+            )
+        assert build.call_args.kwargs == {"engine": "ray", "address": "a:1"}
 
 
 def test_a_private_ray_builds_the_local_bytes(streets, command, tmp_path):

@@ -109,7 +109,7 @@ def test_an_empty_instruction_is_never_written(tmp_path):
 
 STALLS_IN_THE_FIRST_SHARD = """
 import sys, time, typer, timdata
-from shards.console import run
+from shards.support.console import run
 from tests.toy import Toy
 app = typer.Typer()
 @app.command()

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from builders.streets.camera import StreetCamera
+from builders.streets.layout import StreetLayout
+from builders.streets.render import far_to_near
+from builders.streets.solids import Prop
 from shards.labels import cityscapes
 from tests.toy import contents
 from timdata import InputError, sample_data
-from timdata.streets.camera import Camera
-from timdata.streets.layout import Street
-from timdata.streets.render import far_to_near
-from timdata.streets.solids import Thing
 
 SMALL = {"frames": 7, "size": (128, 64)}
 
@@ -82,18 +82,18 @@ def test_the_label_maps_are_frozen(maps):
 @settings(max_examples=20)
 @given(st.integers(0, 2**32))
 def test_no_two_things_share_a_footprint(seed):
-    for a, b in combinations(Street(np.random.default_rng(seed)).things, 2):
+    for a, b in combinations(StreetLayout(np.random.default_rng(seed)).things, 2):
         reach = np.add(a.half_size, b.half_size)
         assert abs(a.x - b.x) >= reach[0] or abs(a.z - b.z) >= reach[1]
 
 
 def test_a_bus_hides_the_pole_beyond_it_and_not_the_cyclist_beside_it():
-    bus = Thing(None, 4, 20, half_size=(1.3, 6))
+    bus = Prop(None, 4, 20, half_size=(1.3, 6))
     pole, cyclist = (
-        Thing(None, 6, 19, half_size=(0.1, 0.1)),
-        Thing(None, 2.3, 22, half_size=(0.3, 1)),
+        Prop(None, 6, 19, half_size=(0.1, 0.1)),
+        Prop(None, 2.3, 22, half_size=(0.3, 1)),
     )
-    assert list(far_to_near([cyclist, bus, pole], Camera(0, 0, 0))) == [pole, bus, cyclist]
+    assert list(far_to_near([cyclist, bus, pole], StreetCamera(0, 0, 0))) == [pole, bus, cyclist]
 
 
 def test_workers_and_resuming_change_nothing(tmp_path, command):

@@ -12,7 +12,7 @@ from tests.builders.test_inputs import old_mac_profile, street
 from tests.toy import Toy, toy_files, toy_sample, write_tar
 from tests.triples import save, texture
 from timmodel import InputError
-from timmodel.nets.text import WordEncoder
+from timmodel.text.encoder import WordEncoder
 
 LABELS, TRAIN = street(7, 26, 11, 23), street(0, 13, 2, 10)
 

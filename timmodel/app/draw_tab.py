@@ -10,8 +10,8 @@ import gradio as gr
 import numpy as np
 from PIL import Image
 
-from shards.errors import InputError
-from shards.pictures import data_uri
+from shards.images.sheets import data_uri
+from shards.support.errors import InputError
 from timmodel.app.edit_tab import AT_ONCE
 from timmodel.app.views import file_uri, html
 from timmodel.narration.narrator import Narrator

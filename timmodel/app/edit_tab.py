@@ -11,14 +11,13 @@ import gradio as gr
 import numpy as np
 from PIL import Image
 
-from shards.errors import InputError
-from shards.images import picture, size_of
-from shards.pictures import mask_overlay
+from shards.images.pixels import picture, size_of
+from shards.images.sheets import mask_overlay
+from shards.support.errors import InputError
 from timmodel.app.examples import Example
-from timmodel.app.history import History
-from timmodel.app.uploads import read_upload
+from timmodel.app.history import History, read_upload
 from timmodel.app.views import file_uri, html, preview, shrunk
-from timmodel.editor import Edit, Editor
+from timmodel.editing.editor import Edit, Editor
 from timmodel.rendering.blending import check_photo
 from timmodel.rendering.renderer import Renderer
 

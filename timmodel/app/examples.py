@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.image_files import ImageFile, read_image
+from shards.images.files import ImageFile, read_image
 from shards.labels import LabelSpace, cityscapes
 from shards.locate import Shards, open_shards
-from shards.pairs import Pair
 from shards.sample import Sample
+from shards.support.errors import InputError
+from shards.tasks.photos import Pair
 
 STREETS = Path(__file__).with_name("streets")
 """Maps from `timdata sample-data`."""

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from importlib.util import find_spec
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from shards.errors import InputError
 from shards.locate import Shards
+from shards.support.errors import InputError
+from shards.support.files import PathLike
 from timmodel.app.examples import load_examples
-from timmodel.editor import Editor
+from timmodel.editing.editor import Editor
 from timmodel.narration import is_narrator
 from timmodel.narration.narrator import Narrator
 from timmodel.rendering.renderer import Renderer
@@ -29,9 +29,9 @@ SWEEP_SECONDS = 600
 
 @contextmanager
 def serve(
-    run: Path | str,
+    run: PathLike,
     *,
-    render: Path | str | None = None,
+    render: PathLike | None = None,
     examples: Shards | None = None,
     host: str = LOOPBACK,
     port: int | None = None,

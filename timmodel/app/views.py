@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from shards.images import resize, size_of
+from shards.images.pixels import resize, size_of
+from shards.images.sheets import data_uri, fitted
 from shards.labels import LabelSpace
-from shards.pages import filled
-from shards.pictures import data_uri, fitted
+from shards.support.pages import filled
 
 PREVIEW = (768, 768)
 """The most pixels across and down."""

@@ -1,15 +1,30 @@
-"""`timmodel edit`."""
+"""The commands that apply a run: `edit`, `render` and `serve`."""
 
+import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import timmodel
-from timmodel.cli.options import Device, RunFolder
-from timmodel.cli.rendering import Photo, Render
+from timmodel.cli.options import RENDERER, Device, Photo, Render, RunFolder
 
 app = typer.Typer()
+
+
+@app.command()
+def render(
+    renderer: Annotated[Path, typer.Argument(metavar="RENDERER_RUN", help=RENDERER)],
+    label_map: Annotated[Path, typer.Argument(help="Label ids, instance ids or colours.")],
+    out: Annotated[Path, typer.Option(help="The photo.")],
+    photo: Photo = None,
+    before: Annotated[Path | None, typer.Option(help="The map that --photo shows.")] = None,
+    seed: Annotated[int, typer.Option(help="Vary the texture.")] = 0,
+    device: Device = None,
+) -> None:
+    """Render a label map as a photo of the same size."""
+    timmodel.render(renderer, label_map, out, photo=photo, before=before, seed=seed, device=device)
+    print(f"Wrote {out}")
 
 
 @app.command()
@@ -47,3 +62,26 @@ def edit(
             print(f'"{text}" changed nothing: the model found nothing in the image that it names.')
     for path in filter(None, (map_out, out)):
         print(f"Wrote {path}")
+
+
+@app.command()
+def serve(
+    run: RunFolder,
+    render: Render = None,
+    examples: Annotated[
+        list[str] | None, typer.Option(metavar="SHARDS", help="Offer samples of edits or photos.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="0.0.0.0 lets in anyone who can reach it.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, show_default="the first free from 7860")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Edit images in the browser."""
+    with timmodel.serve(
+        run, render=render, examples=examples, host=host, port=port, device=device
+    ) as url:
+        print(f"The editor is at {url} (Ctrl-C stops it)", flush=True)
+        threading.Event().wait()

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 import timmodel
-from shards.console import log, new_app
-from timmodel.cli.options import Changes, Device, RunFolder
-from timmodel.cli.rendering import Render
+from shards.support.console import log, new_app
+from timmodel.cli.options import Changes, Device, Render, RunFolder
 from timmodel.cli.training import training_command
 
 app = new_app("Turn a narrative and a mouse trace into a scene (TRECS).")
@@ -36,7 +35,7 @@ def draw(
     device: Device = None,
 ) -> None:
     """Draw a narrative as a label map, and with --render as a photo."""
-    from shards.settings import assignments
+    from shards.support.settings import assignments
     from timmodel.narration.files import photo_path
 
     settings = assignments(changes or [])

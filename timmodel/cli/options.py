@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
-Shards = Annotated[
+ShardsOption = Annotated[
     list[str], typer.Option(help="A build folder, manifest, tar file, glob, brace range or URL.")
 ]
 Out = Annotated[Path | None, typer.Option(help="The run folder.", show_default="under runs/")]
@@ -21,3 +21,8 @@ Changes = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another run in OUT.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="any GPU")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RENDERER = "A run of train-renderer, or SPADE's latest_net_G.pth."
+Render = Annotated[Path | None, typer.Option(metavar="RENDERER_RUN", help=RENDERER)]
+Photo = Annotated[
+    Path | None, typer.Option(help="The real photo, which is kept outside the edited region.")
+]

@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import timmodel
-from shards.console import log
-from shards.errors import InputError
-from timmodel.cli.options import Changes, Device, Json, RunFolder, Shards
-from timmodel.cli.rendering import Render
+from shards.support.console import log
+from shards.support.errors import InputError
+from timmodel.cli.options import Changes, Device, Json, Render, RunFolder, ShardsOption
 
 app = typer.Typer()
 
@@ -62,18 +61,18 @@ def evaluate(
     if render and not (data and data.task == "narratives"):
         raise InputError("--render is for narratives. To score a renderer, name it as the run.")
     if not data or data.task == "edits":
-        from timmodel.scoring.layout import summary
+        from timmodel.editing.scoring.summary import summary
 
         options |= {"embedding": embedding, "frechet": frechet}
         report = timmodel.evaluate(runs, data, split, **options)
     elif embedding != "pixels":
         raise InputError(f"--embedding is for edits, and {data.name} holds {data.task}")
     elif data.task == "photos":
-        from timmodel.rendering.report import summary
+        from timmodel.rendering.scoring import summary
 
         report = timmodel.evaluate_renderer(runs, data, split, **options)
     else:
-        from timmodel.narration.report import summary
+        from timmodel.narration.scoring import summary
 
         report = timmodel.evaluate_narrator(runs, data, split, render=render, **options)
         if frechet and "frechet" not in report["protocol"]:
@@ -89,7 +88,7 @@ def search(
     run: RunFolder,
     image: Annotated[Path, typer.Argument(help="The image to edit.")],
     instruction: Annotated[str, typer.Argument(help="What to change.")],
-    shards: Shards,
+    shards: ShardsOption,
     split: Split = "test",
     top: Annotated[int, typer.Option(help="How many targets to list.")] = 5,
     out: Annotated[Path | None, typer.Option(help="Write a PNG of the edit and targets.")] = None,
@@ -99,10 +98,9 @@ def search(
     seed: Seed = None,
 ) -> None:
     """Edit an image, and list the targets in the shards that are nearest to the result."""
-    from timmodel import scoring
-    from timmodel.scoring.layout import printable
+    from shards.support.tables import printable
 
-    found = scoring.search(
+    found = timmodel.search(
         run,
         image,
         instruction,
@@ -144,8 +142,8 @@ def table(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Train every row anew.")] = False,
 ) -> None:
     """Train and score every row of the paper's tables. Repeat the command to resume."""
-    from shards.settings import assignments
-    from timmodel.scoring.tabling import markdown, run_table
+    from shards.support.settings import assignments
+    from timmodel.editing.tables.tabling import markdown, run_table
 
     tables = run_table(
         names,

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import timmodel
-from shards.console import new_app
-from timmodel.cli.options import Json, Shards
+from shards.support.console import new_app
+from timmodel.cli.options import Json, ShardsOption
 
 app = new_app("Have people compare sets of outputs, blind and side by side.")
 
@@ -16,7 +16,7 @@ app = new_app("Have people compare sets of outputs, blind and side by side.")
 @app.command()
 def make(
     sets: Annotated[list[Path], typer.Argument(help="Two or more folders from `eval --save`.")],
-    shards: Shards,
+    shards: ShardsOption,
     out: Annotated[Path, typer.Option(help="A new folder for the page and its key.")],
     split: Annotated[str, typer.Option(help="The split that the sets were made from.")] = "test",
     samples: Annotated[int, typer.Option(help="On each, every two sets are compared.")] = 100,

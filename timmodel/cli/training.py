@@ -1,8 +1,6 @@
-"""`timmodel train` and `timmodel info`."""
+"""`timmodel train`, `train-renderer` and `info`."""
 
-import ctypes
 import json
-import platform
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import Annotated
 import typer
 
 import timmodel
-from timmodel.cli.options import Changes, Json, Minutes, Out, Overwrite, Preset, Shards, Steps
+from timmodel.cli.options import Changes, Json, Minutes, Out, Overwrite, Preset, ShardsOption, Steps
 
 app = typer.Typer()
 
@@ -20,22 +18,11 @@ Expanded = Annotated[
 ]
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each large array to the kernel, only to fault it in again.
-
-    This cannot be undone, so only a command does it, and no library call.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-
-
 def training_command(function: str, summary: str) -> Callable[..., None]:
     """The command over one of `timmodel`'s training functions, which all take the same options."""
 
     def command(
-        shards: Shards,
+        shards: ShardsOption,
         more: Expanded = None,
         out: Out = None,
         preset: Preset = None,
@@ -45,7 +32,8 @@ def training_command(function: str, summary: str) -> Callable[..., None]:
         overwrite: Overwrite = False,
     ) -> None:
         started = time.monotonic()
-        from shards.settings import assignments
+        from shards.support.settings import assignments
+        from timmodel.devices import keep_freed_memory
         from timmodel.ranks import ranks
 
         keep_freed_memory()
@@ -69,6 +57,9 @@ def training_command(function: str, summary: str) -> Callable[..., None]:
 
 
 app.command("train")(training_command("train", "Train an editor."))
+app.command("train-renderer")(
+    training_command("train_renderer", "Train a renderer of label maps on `timdata build photos`.")
+)
 
 
 @app.command()
@@ -79,7 +70,7 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Count the parameters and multiply-adds of a run or a preset."""
-    from shards.settings import assignments
+    from shards.support.settings import assignments
 
     counts = timmodel.info(run, preset=preset, settings=assignments(changes or []))
     if as_json:

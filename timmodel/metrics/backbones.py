@@ -16,11 +16,10 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
-from shards.console import log
-from shards.errors import InputError
-from shards.files import checksum, local_path
-from shards.settings import fingerprint
-from shards.writer import file_sha256
+from shards.support.console import log
+from shards.support.errors import InputError
+from shards.support.files import PathLike, checksum, file_sha256, local_path
+from shards.support.settings import fingerprint
 from timmodel.devices import pick_device
 from timmodel.metrics.inception import Inception
 
@@ -81,7 +80,7 @@ class Backbone:
         return F.interpolate(unit, self.side, mode=self.filter, antialias=self.filter == "bicubic")
 
 
-def load_backbone(source: str | Path | None = None, device: str | None = None) -> Backbone:
+def load_backbone(source: PathLike | None = None, device: str | None = None) -> Backbone:
     """An Inception v3 weights file, `timm/inception_v3.tv_in1k`, or a DINOv2 name or folder.
 
     By default: the 2015 weights if they are where pytorch-fid keeps them, or else DINOv2.
@@ -96,7 +95,7 @@ def load_backbone(source: str | Path | None = None, device: str | None = None) -
         return _inception(path, path.name, chosen)
     if path.suffix in (".pth", ".pt", ".safetensors"):
         raise InputError(f"{path} does not exist. Check the path of the backbone's weights.")
-    from timmodel.pretrained import loading
+    from timmodel.text.pretrained import loading
 
     with loading(str(source), "the backbone", "pass --backbone FILE or FOLDER"):
         if source == IMAGENET_INCEPTION:

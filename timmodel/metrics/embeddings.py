@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from shards.images import resize
+from shards.images.pixels import resize
 
 POOL = 4
 """The side of a cell: in pixels, or in cells of the autoencoder's feature map."""

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from shards.images import size_of
+from shards.images.pixels import size_of
 from shards.masks import changed
 
 RGB_MATCH = 24

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import rel_entr, softmax
 
-from shards.console import log
-from shards.errors import InputError
-from shards.images import resize
+from shards.images.pixels import resize
+from shards.support.console import log
+from shards.support.errors import InputError
 
 if TYPE_CHECKING:
     from timmodel.metrics.backbones import Backbone

@@ -6,12 +6,11 @@
 """
 
 import json
-from pathlib import Path
 
-from shards.files import local_path
+from shards.support.files import PathLike, local_path
 
 
-def is_narrator(path: Path | str) -> bool:
+def is_narrator(path: PathLike) -> bool:
     try:
         return json.loads((local_path(path) / "config.json").read_bytes())["task"] == "narratives"
     except (OSError, ValueError, KeyError, TypeError):

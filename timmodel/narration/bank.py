@@ -1,6 +1,5 @@
 """The training images' masks, kept in the run folder so that drawing needs no shards."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -9,14 +8,14 @@ from typing import Self
 import numpy as np
 import torch
 
-from shards.coco import UNLABELLED
-from shards.console import progress
-from shards.errors import InputError
-from shards.images import open_image
-from shards.narratives import WORDS_ONLY
-from shards.parallel import parallel_map
+from shards.images.pixels import open_image
+from shards.labels import UNLABELLED
 from shards.reader import Split
 from shards.sample import Record
+from shards.support.console import progress, tracked
+from shards.support.errors import InputError
+from shards.support.pools import parallel_map
+from shards.tasks.narratives import WORDS_ONLY
 from timmodel.metrics.backbones import load_backbone
 from timmodel.runs import load_tensors, serialised
 
@@ -51,7 +50,9 @@ class Bank:
         files = [file for pair in pairs for file in pair]
         features = np.zeros((len(found), 0))
         if image_encoder and found:
-            features = load_backbone(image_encoder, device)(_photos(split, positions)).features
+            photos = (split.record(position).rgb("photo") for position in positions)
+            encode = load_backbone(image_encoder, device)
+            features = encode(tracked("Encoding photos", photos, len(positions))).features
         return cls(
             list(found),
             np.array(areas, np.float16).reshape(-1, UNLABELLED),
@@ -108,10 +109,3 @@ def _member(record: Record, name: str) -> bytes:
     if name not in record.members:
         raise InputError(f"{record} has no {name}")
     return record.members[name]
-
-
-def _photos(split: Split, positions: tuple[int, ...]) -> Iterator[np.ndarray]:
-    with progress("Encoding photos", len(positions)) as advance:
-        for position in positions:
-            yield split.record(position).rgb("photo")
-            advance()

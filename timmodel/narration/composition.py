@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from shards.coco import UNLABELLED
-from shards.narratives import FIRST_STUFF
+from shards.labels import UNLABELLED
+from shards.tasks.narratives import FIRST_STUFF
 from timmodel.narration.bank import Bank
 from timmodel.narration.config import Rules
 from timmodel.narration.masks import Shape, backdrop, find_shape
@@ -14,7 +14,7 @@ from timmodel.narration.phrases import Phrase, unheard_names
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class DrawnPhrase:
     """What became of a phrase."""
 
     phrase: Phrase
@@ -30,12 +30,12 @@ class Part:
 class Drawing:
     labels: np.ndarray
     """(H, W) uint8 ids of COCO-Stuff."""
-    parts: list[Part]
+    parts: list[DrawnPhrase]
     neighbours: list[str]
     """The ids of the nearest images."""
 
     @property
-    def undrawn(self) -> list[Part]:
+    def undrawn(self) -> list[DrawnPhrase]:
         return [part for part in self.parts if part.fault]
 
     @property
@@ -55,13 +55,13 @@ def compose(phrases: list[Phrase], bank: Bank, ranking: np.ndarray, rules: Rules
     shapes = {phrase: shape for phrase, shape in found.items() if shape}
     labels = _paint(_background(bank, ranking), shapes)
 
-    def outcome(phrase: Phrase) -> Part:
+    def outcome(phrase: Phrase) -> DrawnPhrase:
         if phrase not in found:
-            return Part(phrase, fault="no class fits these words")
+            return DrawnPhrase(phrase, fault="no class fits these words")
         if not (shape := found[phrase]):
-            return Part(phrase, fault=f"no image of the bank shows {phrase.name}")
+            return DrawnPhrase(phrase, fault=f"no image of the bank shows {phrase.name}")
         fault = "" if phrase.label in labels[shape.mask] else f"other masks hide the {phrase.name}"
-        return Part(phrase, bank.scenes[shape.image], shape.image not in near, fault)
+        return DrawnPhrase(phrase, bank.scenes[shape.image], shape.image not in near, fault)
 
     return Drawing(labels, list(map(outcome, phrases)), [bank.scenes[image] for image in near])
 

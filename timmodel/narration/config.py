@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from shards.settings import Settings
+from shards.support.settings import Settings
 from timmodel.config import EDITORS_ALONE, MINILM, RunConfig, RuntimeConfig, Share, TrainConfig
 from timmodel.runs import RunInfo
 

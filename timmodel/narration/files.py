@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shards.errors import InputError
-from shards.files import local_path, write_atomically
-from shards.image_files import save_picture
-from shards.images import encode_png
-from shards.outputs import output_file
-from shards.traces import Recording, split_words
+from shards.images.files import save_picture
+from shards.images.pixels import encode_png
+from shards.support.errors import InputError
+from shards.support.files import PathLike, local_path, write_atomically
+from shards.support.outputs import output_file
+from shards.tasks.traces import Recording, split_words
 from timmodel.narration.composition import Drawing
 from timmodel.narration.config import Rules
 from timmodel.narration.narrator import Narrator
@@ -18,12 +18,12 @@ from timmodel.rendering.renderer import Renderer
 
 
 def narrate(
-    run: Path | str,
+    run: PathLike,
     text: str | None,
-    out: Path | str,
+    out: PathLike,
     *,
-    trace: Path | str | None = None,
-    render: Path | str | None = None,
+    trace: PathLike | None = None,
+    render: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str | None = None,

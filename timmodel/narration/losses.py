@@ -6,12 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from shards.coco import UNLABELLED
+from shards.labels import UNLABELLED
 from timmodel.narration.network import NarrationNetwork
-from timmodel.nets.text import HIDDEN
-from timmodel.tokens import PADDING
-from timmodel.training.augment import Batch
-from timmodel.training.objective import Losses, Objective
+from timmodel.text.encoder import HIDDEN
+from timmodel.text.tokens import PADDING
+from timmodel.training.objective import Batch, Losses, Objective
 
 
 class Tagging(Objective):

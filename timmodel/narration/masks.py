@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from shards.coco import UNLABELLED
-from shards.images import size_of
+from shards.images.pixels import size_of
+from shards.labels import UNLABELLED
 from shards.masks import bounding_box
-from shards.narratives import FIRST_STUFF
-from shards.traces import hull_mask, in_pixels
+from shards.tasks.narratives import FIRST_STUFF
+from shards.tasks.traces import hull_mask, in_pixels
 from timmodel.narration.bank import Bank
 from timmodel.narration.config import Rules
 from timmodel.narration.phrases import Phrase

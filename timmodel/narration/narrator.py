@@ -1,27 +1,26 @@
 """Draw label maps from words, with a trained run."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from tokenizers import Tokenizer
 
-from shards.coco import coco_stuff
-from shards.errors import InputError
-from shards.traces import split_words
-from shards.words import check_instruction
-from timmodel.devices import autocast, pick_device, pick_precision
+from shards.instructions import check_instruction
+from shards.labels import LabelSpace
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.tasks.traces import split_words
+from timmodel.inference import Model, Parts
 from timmodel.narration.bank import Bank
 from timmodel.narration.composition import Drawing, compose
 from timmodel.narration.config import NarrateRunInfo, Rules
 from timmodel.narration.network import NarrationNetwork, encode_words
 from timmodel.narration.phrases import spoken_phrases, typed_phrase
-from timmodel.pretrained import described_bert
 from timmodel.runs import Run
-from timmodel.tokens import padded
+from timmodel.text.pretrained import described_bert
+from timmodel.text.tokens import padded
 
 BATCH = 64
 MAX_PHRASES = 40
@@ -39,33 +38,27 @@ class Reading(NamedTuple):
         return self.chances.argmax(1)
 
 
-class Narrator:
+class Narrator(Model[NarrationNetwork]):
     """A run of `train_narrator`, loaded once."""
 
+    NOUN = "narrator"
+    label_space: LabelSpace
+
     def __init__(
-        self, run: Path | str, device: str | None = None, rules: Rules | None = None
+        self, run: PathLike | Parts, device: str | None = None, rules: Rules | None = None
     ) -> None:
-        folder = Run(run)
-        model = folder.info(NarrateRunInfo).config.model
-        (bert, tokenizer), bank = described_bert(folder.text), Bank.load(folder.folder)
-        network = NarrationNetwork(bert, model.width, bank.features.shape[1])
-        folder.load_weights(network)
-        self._set_up(network.to(pick_device(device)), tokenizer, bank, rules)
+        super().__init__(run, device)
+        self.network.eval()
+        self.bank, self.rules = self.parts.bank, rules or Rules()
+        self._images = self.embed(self.bank)
 
-    @classmethod
-    def around(cls, network: NarrationNetwork, tokenizer: Tokenizer, bank: Bank) -> Self:
-        """A narrator over a network that is still being trained."""
-        narrator = cls.__new__(cls)
-        narrator._set_up(network, tokenizer, bank, None)
-        return narrator
-
-    def _set_up(
-        self, network: NarrationNetwork, tokenizer: Tokenizer, bank: Bank, rules: Rules | None
-    ) -> None:
-        self.bank, self.rules, self.label_space = bank, rules or Rules(), coco_stuff()
-        self._network, self._tokenizer = network.eval(), tokenizer
-        self._device = next(network.parameters()).device
-        self._images = self.embed(bank)
+    @staticmethod
+    def _load(run: Run) -> Parts:
+        info = run.info(NarrateRunInfo)
+        (bert, tokenizer), bank = described_bert(run.text), Bank.load(run.folder)
+        network = NarrationNetwork(bert, info.config.model.width, bank.features.shape[1])
+        run.load_weights(network)
+        return Parts(network, info.data, info.config, tokenizer, bank)
 
     def draw(self, text: str) -> Drawing:
         """A narrative without a trace, laid out as in the nearest images."""
@@ -98,12 +91,12 @@ class Narrator:
 
     def read(self, narratives: Sequence[list[str]]) -> Iterator[Reading]:
         for first in range(0, len(narratives), BATCH):
-            encoded = [encode_words(self._tokenizer, n) for n in narratives[first : first + BATCH]]
+            encoded = [encode_words(self.tokenizer, n) for n in narratives[first : first + BATCH]]
             tokens = torch.from_numpy(padded([encoding for encoding, _ in encoded], 0))
-            with torch.no_grad(), autocast(self._device, pick_precision(self._device)):
-                words = self._network.read(tokens.to(self._device))
-                chances = self._network.tagger(words.features).float().softmax(2).cpu().numpy()
-                embeddings = self._network.dual.text(words).cpu().numpy()
+            with torch.no_grad(), self.autocast():
+                words = self.network.read(tokens.to(self.device))
+                chances = self.network.tagger(words.features).float().softmax(2).cpu().numpy()
+                embeddings = self.network.dual.text(words).cpu().numpy()
             for rows, (_, firsts), embedding in zip(chances, encoded, embeddings, strict=True):
                 yield Reading(rows[firsts], embedding)
 
@@ -111,9 +104,7 @@ class Narrator:
     def embed(self, bank: Bank) -> np.ndarray:
         """(N, width), to be multiplied by a reading's embedding."""
         parts = torch.from_numpy(bank.descriptors()).split(4096)
-        return torch.cat(
-            [self._network.dual.image(p.to(self._device)).cpu() for p in parts]
-        ).numpy()
+        return torch.cat([self.network.dual.image(p.to(self.device)).cpu() for p in parts]).numpy()
 
     def ranking(self, reading: Reading) -> np.ndarray:
         """Every image of the bank, nearest first."""

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from tokenizers import Encoding, Tokenizer
 from torch import Tensor, nn
 
-from shards.coco import UNLABELLED
-from timmodel.nets.text import WordEncoder, Words
-from timmodel.tokens import PADDING
+from shards.labels import UNLABELLED
+from timmodel.text.encoder import WordEncoder, Words
+from timmodel.text.tokens import PADDING
 
 ROWS_AT_ONCE = 8
 

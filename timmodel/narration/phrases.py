@@ -6,8 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from shards.coco import UNLABELLED, coco_stuff
-from shards.narratives import FIRST_STUFF
+from shards.labels import UNLABELLED, coco_stuff
+from shards.tasks.narratives import FIRST_STUFF
 
 ARTICLES = {"a", "an", "the", "some"}
 

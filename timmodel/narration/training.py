@@ -7,34 +7,35 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from shards.coco import UNLABELLED, coco_stuff
-from shards.errors import InputError
-from shards.files import PathLike
+from shards.images.sheets import captioned_grid
+from shards.labels import UNLABELLED, coco_stuff
 from shards.locate import Shards
-from shards.narratives import Narrative, tagged_words
-from shards.pictures import captioned_grid
 from shards.reader import ShardSet, Split
 from shards.sample import Record
-from timmodel.config import ModelConfig
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.tasks.narratives import Narrative, tagged_words
 from timmodel.devices import pick_device
+from timmodel.inference import Parts
 from timmodel.narration.bank import Bank, class_shares
 from timmodel.narration.config import PRESETS, NarrateConfig, NarrateRunInfo
 from timmodel.narration.losses import Matching, Tagging
 from timmodel.narration.narrator import Narrator
 from timmodel.narration.network import NarrationNetwork, encode_words
-from timmodel.pretrained import bert_files, described_bert, fetch_bert
-from timmodel.runs import Data, Run
-from timmodel.tokens import PADDING, padded
+from timmodel.runs import Run, TrainingData
+from timmodel.text.pretrained import bert_files, text_encoder
+from timmodel.text.tokens import PADDING, padded
 from timmodel.training.launch import (
+    GRID_ROWS,
     Trainable,
     Trained,
     TrainOptions,
     data_fingerprint,
     launch,
+    watched_split,
 )
 from timmodel.training.loader import Arrays, Loader, ragged
 from timmodel.training.loop import Job, Stage
-from timmodel.training.validation import GRID_ROWS, watched_split
 
 USUAL_TOKENS = 112
 """Over 99% of COCO's narratives fit. A longer one widens its batch."""
@@ -56,15 +57,15 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
     )
     split, (watched, scored) = data.split("train"), watched_split(data)
     narrated, device = _shards_with_words(split, data.name), pick_device(runtime.device)
-    if resumed:
-        (bert, tokenizer), bank = described_bert(resumed.text), Bank.load(resumed.folder)
-    else:
-        text = ModelConfig(text_encoder=model.text_encoder, text_layers=model.text_layers)
-        bert, tokenizer = fetch_bert(text)
-        bank = Bank.collect(split, model.image_encoder, runtime.device)
+    bert, tokenizer = text_encoder(model, resumed)
+    bank = (
+        Bank.load(resumed.folder)
+        if resumed
+        else Bank.collect(split, model.image_encoder, runtime.device)
+    )
     if not bank:
         raise InputError(f"no training image of {data.name} has masks. Build with a fuller --coco.")
-    learnt = Data(
+    learnt = TrainingData(
         fingerprint=data_fingerprint(data),
         label_space=data.label_space,
         size=split[0].size,
@@ -86,9 +87,12 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
         ],
         loader=Loader(narrated, PrepareNarrative(tokenizer, bank), options.seed, runtime),
         validate=lambda: _validate(
-            Narrator.around(network, tokenizer, bank), watched, scored, runtime.validation_samples
+            Narrator(Parts(network, learnt, config, tokenizer, bank)),
+            watched,
+            scored,
+            runtime.validation_samples,
         ),
-        files={} if resumed else bert_files(bert, tokenizer) | bank.files_to_keep(),
+        files=bert_files(bert, tokenizer) | bank.files_to_keep(),
     )
 
 

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from shards.errors import InputError
-from shards.images import alike_in_shape, resize, size_of
+from shards.images.pixels import alike_in_shape, resize, size_of
 from shards.masks import bounding_box
+from shards.support.errors import InputError
 
 MARGIN = 0.006
 """How far an outline in a map may be from the object's own, in widths of the photo."""

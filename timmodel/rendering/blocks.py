@@ -1,17 +1,51 @@
-"""The two ways in which a layout steers a convolution, and the residual block made of either."""
+"""Spectral normalisation (Miyato et al., 2018)."""
 
 from itertools import product
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.nets.layers import conv3
+from timmodel.layers import conv3
 from timmodel.rendering.config import GeneratorConfig
-from timmodel.rendering.spectral import SpectralConv
 
 LEAK = 0.2
 LAYOUT_SCALE = 0.2
 """Of the initial weights that read a layout: few of its channels are on at once."""
+
+
+class SpectralConv(nn.Conv2d):
+    """A convolution divided by its largest singular value.
+
+    Unlike torch's, `forward` changes no state: `iterate` does, once a step. A critic can then be
+    called twice within one compiled step.
+    """
+
+    u: Tensor
+    v: Tensor
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = True
+    ) -> None:
+        super().__init__(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=bias)
+        self.register_buffer("u", torch.randn(outputs))
+        self.register_buffer("v", torch.empty(self.weight[0].numel()))
+        self.iterate()
+
+    @torch.no_grad()
+    def iterate(self) -> None:
+        """One step of the power method."""
+        with torch.autocast(self.weight.device.type, enabled=False):
+            F.normalize(self.u @ self._matrix(), dim=0, out=self.v)
+            F.normalize(self._matrix() @ self.v, dim=0, out=self.u)
+
+    def forward(self, x: Tensor) -> Tensor:
+        sigma = ((self._matrix() * self.v).sum(1) * self.u).sum()
+        return self._conv_forward(x, self.weight / sigma, self.bias)
+
+    def _matrix(self) -> Tensor:
+        """A view, where channels are last in memory."""
+        return self.weight.movedim(1, -1).flatten(1)
 
 
 class SteeredConv(nn.Module):
@@ -61,7 +95,7 @@ class ConditionalConv(SteeredConv):
 BLOCKS = {"spade": Spade, "cc-fpse": ConditionalConv}
 
 
-class Block(nn.Module):
+class RenderBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, layout: int, config: GeneratorConfig) -> None:
         super().__init__()
         kind, middle = BLOCKS[config.block], min(inputs, outputs)

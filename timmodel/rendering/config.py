@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
-from shards.settings import Settings
+from shards.support.settings import Settings
 from timmodel.config import EDITORS_ALONE, RunConfig, RuntimeConfig, TrainConfig
 from timmodel.runs import RunInfo
 

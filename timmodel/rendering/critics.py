@@ -8,14 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shards.errors import InputError
+from shards.support.errors import InputError
+from timmodel.layers import standardise
+from timmodel.layers.folded import WIDENED_RGB, widened
 from timmodel.metrics.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN
-from timmodel.nets.folded import WIDENED_RGB, widened
-from timmodel.nets.layers import standardise
-from timmodel.rendering.blocks import LEAK
+from timmodel.rendering.blocks import LEAK, SpectralConv
 from timmodel.rendering.config import CriticConfig
-from timmodel.rendering.layout import every
-from timmodel.rendering.spectral import SpectralConv
+from timmodel.rendering.network import every
 
 PERCEIVED_STAGES = (1, 2, 3)
 GAIN = 2
@@ -98,7 +97,7 @@ class Perception(nn.Module):
     def __init__(self, name: str) -> None:
         from transformers import AutoConfig, ResNetBackbone
 
-        from timmodel.pretrained import loading
+        from timmodel.text.pretrained import loading
 
         super().__init__()
         with loading(name, "the backbone", "pass --set loss.backbone=FOLDER or loss.perceptual=0"):

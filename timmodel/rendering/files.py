@@ -4,20 +4,21 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.image_files import FORMATS, ImageFile, read_image, save_picture
-from shards.outputs import output_file
+from shards.images.files import FORMATS, ImageFile, read_image, save_picture
+from shards.support.errors import InputError
+from shards.support.files import PathLike
+from shards.support.outputs import output_file
 from timmodel.rendering.blending import check_photo
 from timmodel.rendering.renderer import Renderer
 
 
 def render(
-    renderer: Path | str | Renderer,
-    label_map: Path | str,
-    out: Path | str,
+    renderer: PathLike | Renderer,
+    label_map: PathLike,
+    out: PathLike,
     *,
-    photo: Path | str | None = None,
-    before: Path | str | None = None,
+    photo: PathLike | None = None,
+    before: PathLike | None = None,
     seed: int = 0,
     device: str | None = None,
 ) -> np.ndarray:
@@ -34,7 +35,7 @@ def render(
     return save_rendering(renderer, earlier, after, read_photo(photo, after), out, seed)
 
 
-def read_photo(path: Path | str | None, labels: np.ndarray) -> ImageFile | None:
+def read_photo(path: PathLike | None, labels: np.ndarray) -> ImageFile | None:
     if path is None:
         return None
     photo = read_image(path, None)

@@ -6,13 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from timmodel.rendering.blocks import SpectralConv
 from timmodel.rendering.config import RenderConfig
 from timmodel.rendering.critics import Critics, Perception
-from timmodel.rendering.generator import PhotoGenerator
-from timmodel.rendering.layout import NOISE_CHANNELS, layout_channels, layout_of
-from timmodel.rendering.spectral import SpectralConv
-from timmodel.training.augment import Batch
-from timmodel.training.objective import Losses, Objective, held
+from timmodel.rendering.network import NOISE_CHANNELS, PhotoGenerator, layout_channels, layout_of
+from timmodel.training.objective import Batch, Losses, Objective, held
 
 
 class Rendering(Objective):

@@ -8,11 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.coco import coco_stuff
-from shards.errors import InputError
-from shards.labels import LabelSpace, cityscapes
+from shards.labels import LabelSpace, cityscapes, coco_stuff
+from shards.support.errors import InputError
 from timmodel.rendering.config import PRESETS, GeneratorConfig
-from timmodel.rendering.generator import PhotoGenerator
+from timmodel.rendering.network import PhotoGenerator
 
 BLOCK_NAMES = ("head_0", "G_middle_0", "G_middle_1", "up_0", "up_1", "up_2", "up_3")
 PART_NAMES = {"first": "0", "second": "1", "skip": "s"}

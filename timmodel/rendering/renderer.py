@@ -1,58 +1,44 @@
 """Render label maps with a trained run, or with an official SPADE checkpoint."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Self
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from shards.errors import InputError
-from shards.files import local_path
-from shards.id_schemes import check_label_ids
-from shards.images import resize, size_of
+from shards.images.id_schemes import check_label_ids
+from shards.images.pixels import resize, size_of
 from shards.labels import LabelSpace
 from shards.sample import check_sizes
-from timmodel.devices import autocast, pick_device, pick_precision
+from shards.support.errors import InputError
+from timmodel.inference import Model, Parts
 from timmodel.rendering.blending import blend, check_photo
 from timmodel.rendering.config import RenderRunInfo
-from timmodel.rendering.generator import PhotoGenerator
-from timmodel.rendering.layout import NOISE_CHANNELS, layout_of
+from timmodel.rendering.network import NOISE_CHANNELS, PhotoGenerator, layout_of
 from timmodel.rendering.official import load_official
-from timmodel.runs import Run
+from timmodel.runs import Run, TrainingData
 
 BATCH_PIXELS = 2**19
 
 
-class Renderer:
+class Renderer(Model[PhotoGenerator]):
     """A run folder or a `latest_net_G.pth`, loaded once. Maps are (H, W) uint8 label ids."""
 
-    def __init__(self, run: Path | str, device: str | None = None) -> None:
-        run = local_path(run)
-        generator, space, size = load_official(run) if run.is_file() else _load_run(Run(run))
-        generator.to(pick_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._set_up(generator, space, size)
+    NOUN = "renderer"
+    label_space: LabelSpace
 
-    @classmethod
-    def around(cls, generator: PhotoGenerator, space: LabelSpace, size: tuple[int, int]) -> Self:
-        """A renderer over a network that is still being trained."""
-        renderer = cls.__new__(cls)
-        renderer._set_up(generator, space, size)
-        return renderer
-
-    def _set_up(self, generator: PhotoGenerator, space: LabelSpace, size: tuple[int, int]) -> None:
-        self.generator, self.label_space, self.size = generator, space, size
-        self.device = next(generator.parameters()).device
-        self._precision = pick_precision(self.device)
-
-    def check_space(self, space: LabelSpace | None, owner: object) -> None:
-        if space != self.label_space:
-            theirs = f"{space.name} label maps" if space else "RGB images"
-            raise InputError(
-                f"the renderer draws {self.label_space.name} label maps, but {owner} has {theirs}"
-            )
+    @staticmethod
+    def _load(run: Run) -> Parts:
+        if run.folder.is_file():
+            generator, space, size = load_official(run.folder)
+            data = TrainingData(fingerprint="", label_space=space, size=size, tokens=0)
+        else:
+            info = run.info(RenderRunInfo)
+            data = info.data
+            assert data.label_space
+            run.load_weights(generator := PhotoGenerator(info.config.model, len(data.label_space)))
+        return Parts(generator.to(memory_format=torch.channels_last), data)  # type: ignore[call-overload]
 
     def render(
         self, labels: np.ndarray, seed: int = 0, size: tuple[int, int] | None = None
@@ -87,18 +73,9 @@ class Renderer:
 
     @torch.no_grad()
     def _forward(self, labels: Tensor, random: torch.Generator) -> Tensor:
-        generator, noise = self.generator.eval(), None
+        generator, noise = self.network.eval(), None
         if generator.config.texture:
             noise = torch.randn(*labels.shape, NOISE_CHANNELS, generator=random).to(self.device)
-        with autocast(self.device, self._precision):
+        with self.autocast():
             photos = generator(layout_of(labels.to(self.device), generator.classes, noise))
         return (photos.movedim(1, -1).float() * 127.5 + 128).byte().contiguous()
-
-
-def _load_run(run: Run) -> tuple[PhotoGenerator, LabelSpace, tuple[int, int]]:
-    info = run.info(RenderRunInfo)
-    space = info.data.label_space
-    assert space
-    generator = PhotoGenerator(info.config.model, len(space))
-    run.load_weights(generator)
-    return generator, space, info.data.size

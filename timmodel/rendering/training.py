@@ -6,30 +6,31 @@ from typing import Unpack
 import numpy as np
 import torch
 
-from shards.files import PathLike
-from shards.images import resize
+from shards.images.pixels import resize
+from shards.images.sheets import captioned_grid
 from shards.locate import Shards
-from shards.pairs import Pair
-from shards.pictures import captioned_grid
 from shards.reader import ShardSet
 from shards.sample import Record
+from shards.support.files import PathLike
+from shards.tasks.photos import Pair
 from timmodel.devices import pick_device
+from timmodel.inference import Parts
 from timmodel.rendering.config import PRESETS, RenderConfig, RenderRunInfo
-from timmodel.rendering.generator import PhotoGenerator
 from timmodel.rendering.losses import Rendering
+from timmodel.rendering.network import PhotoGenerator
 from timmodel.rendering.renderer import Renderer
-from timmodel.runs import Data, Run
+from timmodel.runs import Run, TrainingData
 from timmodel.training.launch import (
     Trainable,
     Trained,
     TrainOptions,
     data_fingerprint,
+    grid_rows,
     launch,
+    watched_split,
 )
-from timmodel.training.loader import Arrays, Loader
+from timmodel.training.loader import Arrays, Loader, working_size
 from timmodel.training.loop import Job, Stage
-from timmodel.training.triples import working_size
-from timmodel.training.validation import grid_rows, watched_split
 
 
 def train_renderer(
@@ -43,17 +44,19 @@ def _job(data: ShardSet, config: RenderConfig, resumed: Run | None) -> Job:
     split, space, options = data.split("train"), data.label_space, config.train
     assert space
     size, device = working_size(options, split[0].size), pick_device(config.runtime.device)
-    learnt = Data(fingerprint=data_fingerprint(data), label_space=space, size=size, tokens=0)
+    learnt = TrainingData(
+        fingerprint=data_fingerprint(data), label_space=space, size=size, tokens=0
+    )
     torch.manual_seed(options.seed)
     generator = PhotoGenerator(config.model, len(space)).to(device)
-    renderer = Renderer.around(generator, space, size)
+    renderer = Renderer(Parts(generator, learnt))
     return Job(
         title=f"{config.preset} on {len(split):,} pairs at {size[0]}x{size[1]}, on {device}",
         info=RenderRunInfo(config=config, data=learnt),
         model=generator,
         stages=[Stage("rendering", Rendering(generator, config), options.batch, options.epochs)],
         loader=Loader(split, partial(prepare_pair, size), options.seed, config.runtime),
-        validate=Validation(renderer, data, config.runtime.validation_samples),
+        validate=RenderValidation(renderer, data, config.runtime.validation_samples),
     )
 
 
@@ -62,7 +65,7 @@ def prepare_pair(size: tuple[int, int], record: Record) -> Arrays:
     return {"labels": resize(pair.labels, size), "photo": resize(pair.photo, size)}
 
 
-class Validation:
+class RenderValidation:
     """The mean error of a pixel on `val`, and a grid."""
 
     def __init__(self, renderer: Renderer, data: ShardSet, count: int) -> None:

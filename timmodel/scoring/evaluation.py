@@ -1,114 +1,163 @@
-"""`timmodel eval`."""
+"""What `timmodel eval` does for any model: check the request, save predictions, and report."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from shards.console import log
-from shards.errors import InputError
-from shards.locate import Shards, open_shards
-from shards.unrecorded import scores_name
+import numpy as np
+
+from shards.images.files import picture_files
+from shards.images.pixels import encode_png
+from shards.reader import Split
+from shards.sample import Record
+from shards.support.errors import InputError
+from shards.support.files import PathLike, local_path, naming, write_atomically
+from shards.support.folders import LocalFolder
+from shards.support.outputs import PAGE_SUFFIXES, output_file
+from shards.support.ownership import Contents, claim
+from shards.support.pages import filled
 from timmodel.ranks import ranks
 from timmodel.runs import Run
-from timmodel.scoring import methods
-from timmodel.scoring.figures import Figures, draw_figures
-from timmodel.scoring.layout import summary
-from timmodel.scoring.page import write_page
-from timmodel.scoring.places import Place, named, report_files, save_folders, saving
-from timmodel.scoring.report import (
-    Protocol,
-    Report,
-    joined,
-    new_report,
-    read_report,
-    report_text,
-    write_report,
-)
-from timmodel.scoring.scorer import Scorer
-from timmodel.scoring.targets import Trial
+from timmodel.scoring.report import Report, Summary, write_report
 
 if TYPE_CHECKING:
     from timmodel.metrics.backbones import Backbone
 
+Save = Callable[[str, np.ndarray], None]
+PREDICTIONS = Contents("saved predictions", among_others=True)
 
-def evaluate(
-    runs: Place | Sequence[Place],
-    shards: Shards | None = None,
-    split: str = "test",
-    *,
-    embedding: str | Path = "pixels",
-    frechet: bool = False,
-    backbone: str | Path | None = None,
-    limit: int | None = None,
-    save: Place | None = None,
-    html: Place | None = None,
-    out: Place | None = None,
-    device: str | None = None,
-    seed: int | None = None,
-) -> Report:
-    """Score runs on one split, beside copying the source and the real targets.
 
-    Each of `runs` is a run, a folder of `KEY.png` predictions, or scores that `out` saved.
-    `embedding` is `pixels`, `autoencoder` or an autoencoder's run. Naming a `backbone` implies
-    `frechet`. `save` takes the predictions, in a folder for each run if there are several.
+class EvalOptions(TypedDict, total=False):
+    """The keywords that every `evaluate` function takes. `Evaluation` describes them."""
+
+    backbone: PathLike | None
+    limit: int | None
+    save: PathLike | None
+    html: PathLike | None
+    out: PathLike | None
+    device: str | None
+    seed: int | None
+
+
+class Evaluation:
+    """One request to score some methods, checked before any work is done.
+
+    `limit` keeps a split's first samples, and `backbone` is that of the Fréchet distance. `save`
+    takes the predictions, `html` a page, and `out` the scores as JSON.
     """
-    paths = list(named(runs))
-    html, out = report_files(html, out, paths)
-    reports = {
-        path: read_report(path) for path in paths if path.is_file() and path.suffix != ".pth"
-    }
-    figures: dict[str, Figures] = {}
-    unscored = [path for path in paths if path not in reports]
-    folders = named(unscored) if unscored else {}
-    saves = save_folders(save, folders, folders)
-    if folders:
-        if shards is None:
-            raise InputError(f"scoring {next(iter(folders))} needs --shards")
-        trial = Trial(open_shards(shards), split, limit)
-        given = {f: methods.FolderMethod(f, trial) for f in folders if not methods.is_run(f)}
-        for folder in folders.keys() - given:
-            methods.check_run(folder, trial)
-        if save:
-            methods.file_keys(trial.records(only=()))
-        scorer = Scorer(trial, embedding, chosen_backbone(frechet, backbone, device), device)
-        for path, saved in reports.items():
-            scorer.protocol.check_same(Protocol(**saved["protocol"]), trial.shards.name, path)
-        references: Report = {}
-        for folder, name in folders.items():
-            method = given.get(folder) or methods.run_method(folder, trial, device, seed)
-            wanted = {"model": method} | ({} if references else methods.REFERENCES)
-            with saving(saves.get(folder), trial.split) as keep:
-                tallies = scorer.tally(wanted, f"Scoring {name}", keep)
-            tally = tallies.pop("model")
-            references |= {key: scorer.summary(found) for key, found in tallies.items()}
-            scores = scorer.summary(tally) | methods.origin_of(folder) | {"seed": seed}
-            reports[folder] = new_report(scorer.protocol, {name: scores}, references)
-            if folder not in given and not limit and ranks().leads:
-                _keep(reports[folder], folder)
-            if html and ranks().leads:
-                figures[name] = draw_figures(method, trial, tally)
-    report = joined((str(path), reports[path]) for path in paths)
-    if out and ranks().leads:
-        write_report(report, out)
-    if html and ranks().leads:
-        write_page(html, summary(report), figures)
-    return report
+
+    def __init__(
+        self,
+        methods: PathLike | Sequence[PathLike],
+        *,
+        backbone: PathLike | None = None,
+        limit: int | None = None,
+        save: PathLike | None = None,
+        html: PathLike | None = None,
+        out: PathLike | None = None,
+        device: str | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if limit is not None and limit < 1:
+            raise InputError(f"--limit must be 1 or more, not {limit}")
+        self.names = named(methods)
+        self.html = output_file(html, PAGE_SUFFIXES, self.names) if html else None
+        self.out = output_file(out, [".json"], self.names) if out else None
+        self.save = local_path(save) if save else None
+        self.backbone, self.limit, self.device, self.seed = backbone, limit, device, seed
+
+    def load_backbone(self) -> "Backbone":
+        from timmodel.metrics.backbones import load_backbone
+
+        return load_backbone(self.backbone, self.device)
+
+    def save_folders(self, makers: Collection[Path]) -> dict[Path, Path]:
+        """Say where each method saves: in `save`, or in a folder of its own if several do."""
+        if not self.save:
+            return {}
+        if not makers:
+            raise InputError("there are no new predictions for --save. Name a run.")
+        names = {path: "-".join(Path(self.names[path]).parts).strip("./-") for path in makers}
+        saves = {
+            path: self.save / (name if len(makers) > 1 else "") for path, name in names.items()
+        }
+        if taken := {path.resolve() for path in self.names} & {f.resolve() for f in saves.values()}:
+            raise InputError(f"{taken.pop()} is being scored. Choose another folder for --save.")
+        return saves
+
+    def publish(self, report: Report, summary: Summary, **pictures: Any) -> Report:
+        """Write the scores and the page, whose `pictures` are its `figures` or its `album`."""
+        if self.out and ranks().leads:
+            write_report(report, self.out)
+        if self.html and ranks().leads:
+            values = {"summary": summary, "figures": {}, "album": ()} | pictures
+            write_atomically(self.html, filled("timmodel.scoring", "scores.html", **values))
+        return report
 
 
-def _keep(report: Report, run: Path) -> None:
-    """In the run, one file for each protocol. A run that is read-only can still be scored."""
-    name = f"scores/{scores_name(report['protocol'])}"
-    with suppress(OSError, InputError):
-        Run(run).owned.write(name, report_text(report))
-        log(f"Kept the scores in {run / name}")
+def named(methods: PathLike | Sequence[PathLike]) -> dict[Path, str]:
+    """Name each method after its file or folder, or by its path where two share a name."""
+    given = [methods] if isinstance(methods, str | os.PathLike) else methods
+    if not (paths := list(dict.fromkeys(map(local_path, given)))):
+        raise InputError("no run was named")
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"{missing[0]} does not exist. Name a run, predictions or saved scores.")
+    names = [path.resolve().name for path in paths]
+    return {p: str(p) if names.count(n) > 1 else n for p, n in zip(paths, names, strict=True)}
 
 
-def chosen_backbone(
-    wanted: bool, source: str | Path | None, device: str | None
-) -> "Backbone | None":
-    if not (wanted or source):
-        return None
-    from timmodel.metrics.backbones import load_backbone
+def is_run(folder: Path) -> bool:
+    """Another method may well leave a `config.json` of its own among its predictions."""
+    run = Run(folder)
+    return run.weights.exists() or (run.config.exists() and run.text.is_dir())
 
-    return load_backbone(source, device)
+
+def file_keys(records: Iterable[Record]) -> list[str]:
+    """The keys, once it is sure that each names its own file inside a folder."""
+    keys: dict[str, None] = {}
+    for record in records:
+        if record.key in keys:
+            raise InputError(
+                f"{record} repeats a key, so it has no file. Name one build at a time."
+            )
+        if (path := PurePosixPath(record.key)).is_absolute() or ".." in path.parts:
+            raise InputError(f"{record} has a key that leads out of the folder. Rename it.")
+        keys[record.key] = None
+    return list(keys)
+
+
+def predictions_in(folder: Path, keys: Sequence[str]) -> dict[str, Path]:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. With these shards, name a run or a folder.")
+    files = picture_files(folder)
+    if missing := [key for key in keys if key not in files]:
+        raise InputError(
+            f"{folder} is no run, and lacks {len(missing):,} of the {len(keys):,} "
+            f"predictions, such as {missing[0]}.png. Save a KEY.png for each sample."
+        )
+    return files
+
+
+@contextmanager
+def saving(folder: Path | None, split: Split) -> Iterator[Save]:
+    """Yield a function that saves predictions, which take their place once all are written.
+
+    Those that we saved there before for this split are replaced, so no two methods are mixed.
+    """
+    if not folder or not ranks().leads:
+        yield lambda key, picture: None
+        return
+    names = {f"{record.key}.png" for record in split.records(only=())}
+    with (
+        claim(LocalFolder(folder), PREDICTIONS) as owned,
+        owned.replacing(lambda name: name not in names) as staged,
+    ):
+
+        def save(key: str, picture: np.ndarray) -> None:
+            (file := staged.path / f"{key}.png").parent.mkdir(parents=True, exist_ok=True)
+            with naming(file):
+                file.write_bytes(encode_png(picture, split.space if picture.ndim == 2 else None))
+
+        yield save

@@ -1,102 +1,46 @@
-"""Scores with the protocol that they were measured under: saved, read back and joined."""
+"""Scores as JSON, and as the sentences and tables that the terminal and the page show."""
 
 import json
-from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, Field
-
-from shards.errors import InputError
-from shards.files import write_atomically
-from shards.masks import RGB_CHANGE
-from shards.settings import Settings, differences, read_versioned
-from timmodel.metrics.bootstrap import LEVEL_PERCENT, RESAMPLES
-from timmodel.metrics.pixels import MASK_THRESHOLD, RGB_MATCH
+from shards.support.files import write_atomically
+from shards.support.tables import Table, printable
 
 FORMAT_VERSION = 1
-
 Report = dict[str, Any]
-"""`protocol`, and the scores of `model` (the first of `models`), `copy` and `real`."""
+"""A report holds its `protocol`, the scores of its `models` by name, and the first as `model`."""
 
 
-class Frechet(Settings):
-    title: str
-    """FID with the 2015 Inception weights alone."""
-    weights: str
-    resize: str
+@dataclass(frozen=True)
+class Summary:
+    names: list[str]
+    headlines: list[str]
+    tables: list[Table]
+
+    def text(self) -> str:
+        lines = "\n".join(map(printable, self.headlines))
+        return "\n\n".join([lines, *(table.text() for table in self.tables)])
 
 
-class Protocol(Settings):
-    shards: str
-    split: str
-    benchmark: str | None
-    fingerprint: str
-    samples: int
-    gallery: int
-    """Distinct answers."""
-    embedding: str
-    frechet: Frechet | None
-    rgb_change: int = RGB_CHANGE
-    rgb_match: int = RGB_MATCH
-    mask_threshold: float = MASK_THRESHOLD
-    interval: str = f"{LEVEL_PERCENT}% bootstrap over scenes, {RESAMPLES} draws"
-
-    def check_same(self, other: "Protocol", ours: object, theirs: object) -> None:
-        """Refuse scores that do not belong in one table."""
-        if self.fingerprint != other.fingerprint:
-            raise InputError(
-                f"{ours} and {theirs} are on different test sets (fingerprints {self.fingerprint} "
-                f"and {other.fingerprint}). Score them on the same shards."
-            )
-        free = {"shards", "split", "benchmark"}
-        if not (self.frechet and other.frechet):
-            free.add("frechet")
-        if found := differences(self.model_dump(exclude=free), other.model_dump(exclude=free)):
-            raise InputError(
-                f"{ours} and {theirs} differ in protocol: {'; '.join(found)}. Score them alike."
-            )
+def new_report(protocol: Report, models: Report, **references: Any) -> Report:
+    first = next(iter(models.values()))
+    report = {"format_version": FORMAT_VERSION, "protocol": protocol, "model": first}
+    return report | references | {"models": models}
 
 
-class _Scores(Settings):
-    """What the tables read of a saved method."""
-
-    model_config = ConfigDict(extra="allow")
-
-    samples: int
-    recall_1: float = Field(alias="recall@1")
-    recall_5: float = Field(alias="recall@5")
-    change_iou: float
-    edit_accuracy: float
-    error_inside: float | None
-    error_outside: float | None
-    mask_iou: float | None
-    class_iou: float | None
-    frechet: float | None
-    intervals: dict[str, tuple[float, float]]
-    by_op: dict[str, "_Scores"] = Field(default_factory=dict)
-    by_origin: dict[str, "_Scores"] = Field(default_factory=dict)
-    by_wording: dict[str, "_Scores"] = Field(default_factory=dict)
-
-
-class _Saved(Settings):
-    model_config = ConfigDict(extra="allow")
-
-    protocol: Protocol
-    models: dict[str, _Scores] = Field(min_length=1)
-    copied: _Scores = Field(alias="copy")
-    real: _Scores
-
-
-def new_report(protocol: Protocol, models: Mapping[str, Any], references: Report) -> Report:
-    return {
-        "format_version": FORMAT_VERSION,
-        "protocol": protocol.model_dump(),
-        "model": next(iter(models.values())),
-        "copy": references["copy"],
-        "real": references["real"],
-        "models": dict(models),
-    }
+def one_table(report: Report, headline: str, references: Report, styles: dict[str, str]) -> Summary:
+    """Summarise the models and their references, with a column for each score that some row has."""
+    rows = [*report["models"].items(), *references.items()]
+    titles = report["protocol"] | {"layout_iou": "Layout IoU"}
+    shown = [score for score in styles if any(score in row for _, row in rows)]
+    headings = [titles.get(score, score.replace("_", " ").capitalize()) for score in shown]
+    cells = [
+        [name, *(format(row[s], styles[s]) if s in row else "-" for s in shown)]
+        for name, row in rows
+    ]
+    return Summary(list(report["models"]), [headline], [Table(["Method", *headings], cells)])
 
 
 def report_text(report: Report) -> str:
@@ -105,23 +49,3 @@ def report_text(report: Report) -> str:
 
 def write_report(report: Report, path: Path) -> None:
     write_atomically(path, report_text(report))
-
-
-def read_report(path: Path) -> Report:
-    report = read_versioned(path.read_bytes(), path, FORMAT_VERSION)
-    if "models" in report and "copy" not in report:
-        raise InputError(f"{path} holds no scores of edits. Only those can be read back.")
-    _Saved.checked(report, f"{path} is not what `timmodel eval --out` writes")
-    return report
-
-
-def joined(reports: Iterable[tuple[str, Report]]) -> Report:
-    """One report of several, each given with where it came from."""
-    reports = list(reports)
-    origin, fullest = max(reports, key=lambda pair: bool(pair[1]["protocol"]["frechet"]))
-    protocol, models = Protocol(**fullest["protocol"]), {}
-    for source, report in reports:
-        protocol.check_same(Protocol(**report["protocol"]), origin, source)
-        for name, scores in report["models"].items():
-            models[f"{name} ({source})" if name in models else name] = scores
-    return new_report(protocol, models, fullest)

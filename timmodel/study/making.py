@@ -10,19 +10,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from shards.errors import InputError
-from shards.files import local_path, write_atomically
-from shards.folders import LocalFolder
-from shards.id_schemes import IGNORED
-from shards.image_files import picture_files, read_image
-from shards.images import LOSSY, as_rgb, encode_png, is_grey, open_image, resize, stored_rgb
+from shards.images.files import picture_files, read_image
+from shards.images.id_schemes import IGNORED
+from shards.images.pixels import LOSSY, as_rgb, encode_png, is_grey, open_image, resize, stored_rgb
 from shards.labels import LabelSpace
 from shards.locate import Shards, open_shards
-from shards.ownership import Contents, Files, claim
-from shards.pages import filled
 from shards.reader import Split
-from shards.settings import fingerprint
+from shards.support.errors import InputError
+from shards.support.files import PathLike, local_path, write_atomically
+from shards.support.folders import LocalFolder
+from shards.support.ownership import Contents, Files, claim
+from shards.support.pages import filled
+from shards.support.settings import fingerprint
 from shards.tasks import TaskName
+from timmodel.scoring.evaluation import named
 from timmodel.study.records import FORMAT_VERSION, KEY, PAGE, Comparison, Key
 
 CONTEXT: dict[TaskName, tuple[str, ...]] = {
@@ -46,9 +47,9 @@ STUDY = Contents("a study", KEY, _unrecorded_files)
 
 
 def make_study(
-    sets: Sequence[Path | str],
+    sets: Sequence[PathLike],
     shards: Shards,
-    out: Path | str,
+    out: PathLike,
     *,
     split: str = "test",
     samples: int = 100,
@@ -62,7 +63,7 @@ def make_study(
     """
     if min(samples, 1 if per_rater is None else per_rater) < 1:
         raise InputError("--samples and --per-rater must be 1 or more")
-    folders, out = _named([local_path(folder) for folder in sets]), local_path(out)
+    folders, out = _named(sets), local_path(out)
     data = open_shards(shards, task=None)
     source, space, chance = data.split(split), data.label_space, random.Random(seed)
     files = {folder: picture_files(folder) for folder in folders.values()}
@@ -128,15 +129,13 @@ class _Pictures:
             write_atomically(folder / "pictures" / f"{name}.png", file)
 
 
-def _named(sets: Sequence[Path | str]) -> dict[str, Path]:
-    """Each folder under its own name, or under its path where two share a name."""
-    folders = list({Path(folder).resolve(): Path(folder) for folder in sets}.items())
+def _named(sets: Sequence[PathLike]) -> dict[str, Path]:
+    folders = list({path.resolve(): path for path in map(local_path, sets)}.values())
     if len(folders) < 2:
         raise InputError("a study needs two or more sets. Write each with `timmodel eval --save`.")
-    if missing := [given for _, given in folders if not given.is_dir()]:
+    if missing := [folder for folder in folders if not folder.is_dir()]:
         raise InputError(f"{missing[0]} is not a folder. Write it with `timmodel eval --save`.")
-    distinct = len({whole.name for whole, _ in folders}) == len(folders)
-    return {whole.name if distinct else str(given): given for whole, given in folders}
+    return {name: folder for folder, name in named(folders).items()}
 
 
 def _held_by_all(split: Split, files: Mapping[Path, Mapping[str, Path]]) -> list[int]:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from shards.errors import InputError
-from shards.settings import Settings, read_versioned
+from shards.support.errors import InputError
+from shards.support.settings import Settings, read_versioned
 
 FORMAT_VERSION = 1
 KEY = "key.json"

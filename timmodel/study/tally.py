@@ -8,8 +8,8 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from shards.errors import InputError
-from shards.files import local_path
+from shards.support.errors import InputError
+from shards.support.files import PathLike, local_path
 from timmodel.study.records import KEY, NEITHER, QUESTIONS, Answers, Key, Question
 
 Votes = tuple[int, int, int]
@@ -18,7 +18,7 @@ Votes = tuple[int, int, int]
 Result = dict[str, Any]
 
 
-def tally_study(study: Path | str, answers: Sequence[Path | str]) -> dict[str, Any]:
+def tally_study(study: PathLike, answers: Sequence[PathLike]) -> dict[str, Any]:
     """Count `answers`, which are raters' files or folders of them, for every two sets.
 
     The test counts each comparison once, by its majority, because votes on one pair of pictures
@@ -71,13 +71,13 @@ def _correct(results: list[Result]) -> None:
         result["p_holm"] = highest = min(1.0, max(highest, (len(results) - rank) * result["p"]))
 
 
-def _latest(answers: Sequence[Path | str], key: Key) -> list[Answers]:
+def _latest(answers: Sequence[PathLike], key: Key) -> list[Answers]:
     """A rater who sent their answers more than once counts once."""
     found = sorted((_read(path, key) for path in _files(answers)), key=lambda rater: rater.saved)
     return list({rater.rater: rater for rater in found}.values())
 
 
-def _files(answers: Sequence[Path | str]) -> Iterator[Path]:
+def _files(answers: Sequence[PathLike]) -> Iterator[Path]:
     for place in map(local_path, answers):
         files = (
             [p for p in place.glob("[!.]*.json") if p.name != KEY] if place.is_dir() else [place]

@@ -1,1 +1,1 @@
-"""Training. `loop.py` is the one loop; `edits.py` gives it an editing network to train."""
+"""The training engine. It knows no model: each gives `launch` a job, which `loop` runs."""

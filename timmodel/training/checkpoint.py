@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import torch
 from torch import nn
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 from timmodel.ranks import ranks
 from timmodel.runs import Run, fill, load_tensors, save_tensors
 from timmodel.training.step import Step

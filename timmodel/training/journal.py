@@ -8,7 +8,7 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from shards.files import appending, write_atomically
+from shards.support.files import appending, write_atomically
 from timmodel.ranks import ranks
 from timmodel.runs import Run
 from timmodel.training.checkpoint import Position

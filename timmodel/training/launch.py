@@ -5,24 +5,28 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import torch
 
-from shards.console import log
-from shards.errors import InputError
-from shards.files import PathLike, local_path
-from shards.folders import LocalFolder
 from shards.locate import Shards, open_shards
-from shards.ownership import SUCCESSOR, claim
-from shards.reader import ShardSet
-from shards.settings import fingerprint, flatten
+from shards.reader import ShardSet, Split
+from shards.support.console import log
+from shards.support.errors import InputError
+from shards.support.files import PathLike, local_path
+from shards.support.folders import LocalFolder
+from shards.support.ownership import SUCCESSOR, claim
+from shards.support.settings import fingerprint, flatten
+from timmodel.config import resolve_preset
 from timmodel.devices import pick_device
-from timmodel.presets import resolve_preset
 from timmodel.ranks import ranks
 from timmodel.runs import RUN, Run, RunInfo, resumable_options, run_options
 from timmodel.training.journal import read_journal
 from timmodel.training.loop import Job, Trainer
+
+GRID_ROWS = 8
+
+T = TypeVar("T")
 
 
 class TrainOptions(TypedDict, total=False):
@@ -71,11 +75,11 @@ def launch(
     with _opened(folder, model.info, wanted, options.get("overwrite", False)) as (run, resumes):
         with _own_torch_state():
             job = model.job(data, config, run if resumes else None)
-            if ranks().leads:
-                run.start(None if resumes else job.info, job.files)
-            ranks().wait()
             trainer = Trainer(run, job, config.train, config.runtime, started)
             if not trainer.finished:
+                if ranks().leads:
+                    run.start(job.info, {} if resumes else job.files)
+                ranks().wait()
                 log(f"Training {job.title}")
                 trainer.fit()
         figures = {name: value for line in read_journal(run) for name, value in line.items()}
@@ -149,3 +153,16 @@ def _own_torch_state() -> Iterator[None]:
             yield
         finally:
             torch.backends.cudnn.benchmark = benchmark
+
+
+def grid_rows(items: list[T]) -> list[T]:
+    """The evenly spaced few that a sample grid shows."""
+    return items[:: max(1, len(items) // GRID_ROWS)][:GRID_ROWS]
+
+
+def watched_split(data: ShardSet) -> tuple[Split, bool]:
+    """The split that validation reads, and whether to score it: `train` gives only a grid."""
+    if "val" not in data.splits:
+        return data.split("train"), False
+    (split := data.split("val")).check()
+    return split, True

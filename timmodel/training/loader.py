@@ -7,22 +7,23 @@ from functools import partial
 import numpy as np
 import psutil
 
-from shards.errors import InputError
 from shards.order import batch_order
-from shards.parallel import core_count, parallel_map
 from shards.reader import Split
+from shards.remote.streaming import check_cache_holds, read_ahead
 from shards.sample import Record
-from shards.streaming import check_cache_holds, read_ahead
-from timmodel.config import RuntimeConfig
+from shards.support.errors import InputError
+from shards.support.pools import core_count, parallel_map
+from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.devices import pick_device
+from timmodel.layers import STRIDE
 from timmodel.ranks import ranks
-from timmodel.tokens import PADDING
+from timmodel.text.tokens import PADDING
 
 MAX_WORKERS = 16
-
 Arrays = dict[str, np.ndarray]
 Prepare = Callable[[Record], Arrays]
 """Decodes a record to arrays that are `ragged` or of one shape for every record. Must pickle."""
+MIN_SIDE = 32
 
 
 def ragged(row: np.ndarray) -> np.ndarray:
@@ -121,3 +122,11 @@ def _decode(
     rows = [prepare(split.record(position)) for position in positions[missing]]
     fresh = {name: np.stack([row[name] for row in rows]) for name in rows[0]} if rows else {}
     return positions, missing, fresh
+
+
+def working_size(config: TrainConfig, native: tuple[float, float]) -> tuple[int, int]:
+    """`native`, scaled down to the pixel budget, with sides that the networks can halve thrice."""
+    scale = min(1, (config.pixels / (native[0] * native[1])) ** 0.5)
+    sides = config.size or [side * scale for side in native]
+    width, height = (max(MIN_SIDE, int(side / STRIDE + 0.5) * STRIDE) for side in sides)
+    return width, height

@@ -2,9 +2,10 @@
 
 import math
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -12,18 +13,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from shards.console import log, progress
-from shards.errors import InputError
+from shards.support.console import log, progress
+from shards.support.errors import InputError
 from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.ranks import ranks
 from timmodel.runs import Run, RunInfo
-from timmodel.training.augment import Batch
 from timmodel.training.checkpoint import Checkpoint, Position, diverged, save_checkpoint
 from timmodel.training.journal import Journal
 from timmodel.training.loader import Arrays, Loader
-from timmodel.training.objective import Objective
+from timmodel.training.objective import Batch, Objective
 from timmodel.training.pace import Pace
-from timmodel.training.signals import stop_requests
 from timmodel.training.step import Step, as_tensors
 
 LOG_SECONDS = 2
@@ -177,3 +176,27 @@ class Trainer:
 
     def _save(self, step: Step | None) -> None:
         save_checkpoint(self.run, self.job.model, self.position, step)
+
+
+@contextmanager
+def stop_requests() -> Iterator[list[int]]:
+    """Note a Ctrl-C or SIGTERM, so that the step can finish. A second Ctrl-C acts at once.
+
+    SIGTERM often comes twice, from a scheduler and from torchrun, so its repeat is no order.
+    """
+    stops: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    if threading.current_thread() is not threading.main_thread():
+        yield stops
+        return
+
+    def note(number: int, frame: object) -> None:
+        stops.append(number)
+        signal.signal(signal.SIGINT, usual[signal.SIGINT])
+
+    usual = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield stops
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)

@@ -6,10 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from timmodel.training.augment import Batch
-
 Losses = dict[str, Tensor]
 """Weighted scalars, whose sum is minimised."""
+Batch = dict[str, Tensor]
 
 
 class Objective(nn.Module):

@@ -9,12 +9,10 @@ import torch
 from torch import Tensor
 
 from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.devices import autocast, pick_device, pick_precision
-from timmodel.graphs import Graphed
+from timmodel.devices import Graphed, autocast, pick_device, pick_precision
 from timmodel.ranks import ranks
-from timmodel.training.augment import Batch
 from timmodel.training.loader import Arrays
-from timmodel.training.objective import Objective
+from timmodel.training.objective import Batch, Objective
 from timmodel.training.optimisers import make_optimisers
 
 WARM_UP, COOL_DOWN = 0.02, 0.7

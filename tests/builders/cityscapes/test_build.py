@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 
-from shards.images import resize
+from shards.images.pixels import resize
 
 GOLDEN = {"cityscapes-edits-v1": "f593e7fdf60ab9f2"}
 

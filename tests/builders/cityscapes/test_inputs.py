@@ -9,7 +9,7 @@ import timdata
 from builders.cityscapes import Cityscapes, Recipe
 from builders.cityscapes.splits import assign_splits
 from builders.files import File
-from shards.errors import InputError
+from shards.support.errors import InputError
 
 
 def first_map(root):

@@ -9,8 +9,8 @@ from builders.cityscapes import Recipe
 from builders.cityscapes.edits import OPS
 from builders.cityscapes.references import Reference, references
 from builders.cityscapes.wordings import InstructionWriter, sentences, wordings
-from shards.settings import flatten
-from shards.words import swap_sides
+from shards.instructions import swap_sides
+from shards.support.settings import flatten
 from tests.builders.cityscapes.drawn import scene, street
 from tests.builders.cityscapes.listener import Seen, meant
 

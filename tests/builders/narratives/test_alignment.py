@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from builders.narratives import Recipe, model1
-from builders.narratives.hmm import Corpus, viterbi
-from builders.narratives.hulls import commonest_label, hull_tags
-from shards.coco import UNLABELLED
-from shards.traces import Recording
+from builders.narratives import Recipe
+from builders.narratives import tagging as model1
+from builders.narratives.tagging import Corpus, commonest_label, hull_tags, viterbi
+from shards.labels import UNLABELLED
+from shards.tasks.traces import Recording
 from tests.narrated import ID, layout, recording, true_tags
 
 WORDS, LABELS = 4, 3

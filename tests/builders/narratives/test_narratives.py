@@ -11,9 +11,9 @@ from PIL import Image
 import timdata
 from builders.narratives import streams
 from builders.narratives.images import Images
-from shards.coco import UNLABELLED
-from shards.errors import InputError
-from shards.traces import Recording
+from shards.labels import UNLABELLED
+from shards.support.errors import InputError
+from shards.tasks.traces import Recording
 from tests.narrated import ID, box, classes, layout, recording, true_tags, write_coco, write_lines
 
 SIZE = (64, 48)

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import timdata
-from shards.coco import UNLABELLED, coco_stuff
-from shards.images import resize
+from shards.images.pixels import resize
+from shards.labels import UNLABELLED, coco_stuff
 from tests.narrated import write_coco
 from timdata import InputError, open_shards
 

@@ -11,8 +11,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import timmodel
-from shards.errors import InputError
 from shards.labels import cityscapes
+from shards.support.errors import InputError
 from timmodel.app.examples import load_examples
 from timmodel.app.server import MAX_UPLOAD_BYTES
 
@@ -39,9 +39,9 @@ def edit(page, text):
 
 
 def upload(page, path, button="Upload a map"):
-    with page.expect_file_chooser() as chooser:
+    with page.expect_file_chooser() as object_decoder:
         page.get_by_role("button", name=button).click()
-    chooser.value.set_files(path)
+    object_decoder.value.set_files(path)
 
 
 def downloaded(page, name):

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 import torch
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 from timmodel.metrics import backbones
 from timmodel.metrics.backbones import load_backbone
 from timmodel.metrics.inception import Inception

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards.coco import UNLABELLED
+from shards.labels import UNLABELLED
 from shards.locate import open_shards
 from shards.masks import bounding_box
 from tests.narrated import ID, ring
@@ -11,7 +11,7 @@ from timmodel.narration.bank import Bank
 from timmodel.narration.composition import compose
 from timmodel.narration.config import Rules
 from timmodel.narration.phrases import Phrase, spoken_phrases
-from timmodel.narration.scores import layout_iou
+from timmodel.narration.scoring import layout_iou
 
 
 @pytest.fixture(scope="module")

@@ -8,15 +8,15 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import timmodel
-from shards.errors import InputError
 from shards.locate import open_shards
+from shards.support.errors import InputError
 from tests.narrated import ID, layout, recording, ring, write_lines
 from timmodel.cli import app
 from timmodel.narration.bank import Bank
 from timmodel.narration.network import NarrationNetwork
-from timmodel.narration.scores import layout_iou
-from timmodel.pretrained import described_bert
+from timmodel.narration.scoring import layout_iou
 from timmodel.runs import Run
+from timmodel.text.pretrained import described_bert
 
 
 def says(*words):

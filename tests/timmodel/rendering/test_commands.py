@@ -7,8 +7,8 @@ from transformers import Dinov2Config, Dinov2Model
 from typer.testing import CliRunner
 
 import timmodel
-from shards.errors import InputError
 from shards.locate import open_shards
+from shards.support.errors import InputError
 from timmodel.cli import app
 
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 from timmodel import Renderer
-from timmodel.rendering.layout import layout_of
+from timmodel.rendering.network import layout_of
 from timmodel.rendering.official import BLOCK_NAMES, load_official
 
 WIDTHS = (32, 32, 32, 32, 16, 8, 4, 2)

@@ -8,15 +8,15 @@ import torch
 from transformers import ResNetConfig, ResNetModel
 
 import timmodel
-from shards.errors import InputError
-from shards.images import resize
+from shards.images.pixels import resize
 from shards.locate import open_shards
+from shards.support.errors import InputError
 from tests.fixtures import QUICK_RENDERER
-from timmodel.presets import resolve_preset
+from timmodel.config import resolve_preset
+from timmodel.rendering.blocks import SpectralConv
 from timmodel.rendering.config import PRESETS, RenderConfig
-from timmodel.rendering.generator import PhotoGenerator
 from timmodel.rendering.losses import Rendering
-from timmodel.rendering.spectral import SpectralConv
+from timmodel.rendering.network import PhotoGenerator
 from timmodel.runs import load_tensors
 from timmodel.training.step import Step
 

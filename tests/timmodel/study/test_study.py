@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from playwright.sync_api import expect
 
-from shards.errors import InputError
 from shards.locate import open_shards
+from shards.support.errors import InputError
 from timmodel import make_study, tally_study
 
 LEVELS = {"method-dark": 40, "method-grey": 120, "method-light": 200}

@@ -10,7 +10,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from shards.errors import InputError
+from shards.support.errors import InputError
 from tests.processes import Process
 from timmodel.runs import load_tensors, save_tensors
 

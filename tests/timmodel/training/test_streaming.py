@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import timdata
-from shards.errors import InputError
 from shards.labels import LabelSpace
+from shards.support.errors import InputError
 from tests.processes import Process
 from tests.servers import KEY, SECRET
 from tests.toy import Toy, contents

@@ -1,0 +1,1 @@
+"""Generated street scenes in Cityscapes' layout: `layout` plans one, and `render` draws it."""

@@ -1,0 +1,1 @@
+"""Shards at URLs: credentials, retried requests, the cache and reading ahead."""

@@ -1,0 +1,1 @@
+"""Run any builder. `sources` has a function for each, and `runner` turns its plan into shards."""

@@ -1,0 +1,1 @@
+"""What `fast` and `tiny` put round the operator, so that they paint over the source."""

@@ -1,0 +1,154 @@
+"""Choose what an edit draws anew, piece by piece: whether there is another, its look, its box."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from timmodel.editing.painter.boxes import FIELDS, BoxPrediction, marks, mean_shift
+from timmodel.editing.painter.context import ContextFeatures
+from timmodel.editing.painter.prototypes import Prototypes
+from timmodel.layers import FOURIER_FEATURES, coordinates, fourier_features, layer_norm, mlp
+
+HEADS = 4
+"""The heads with which a piece attends to map and words."""
+PROTOTYPE_WEIGHT = 0.5
+SAMPLING_TEMPERATURE, MIN_ODDS = 0.7, 0.1
+"""A seed draws among the choices that have at least these odds against the likeliest."""
+
+
+class DrawnObjects(NamedTuple):
+    """Largest first. Those that are not there have no box."""
+
+    prototypes: Tensor
+    """(B, N)."""
+    boxes: Tensor
+    """(B, N, 4)."""
+
+
+class CrossAttention(nn.Module):
+    """Attention by a few queries. Only they are projected, since the tokens are many."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(channels, HEADS * channels)
+        self.merge = nn.Linear(HEADS * channels, channels)
+        self.mlp = mlp(channels, 3 * channels, channels)
+
+    def forward(self, state: Tensor, context: ContextFeatures) -> Tensor:
+        batch, count, channels = state.shape
+        queries = self.query(layer_norm(state)).view(batch, -1, channels) / math.sqrt(channels)
+        scores = (queries @ context.tokens.mT).masked_fill(~context.visible[:, None], -math.inf)
+        state = state + self.merge((scores.softmax(-1) @ context.tokens).view(batch, count, -1))
+        return state + self.mlp(layer_norm(state))
+
+
+class ObjectDecoder(nn.Module):
+    def __init__(self, channels: int, prototypes: int) -> None:
+        super().__init__()
+        self.prototypes = Prototypes(prototypes)
+        self.codes = nn.Parameter(torch.zeros(prototypes, channels))
+        self.describe = nn.Linear(self.prototypes.vectors.shape[1] - 1, channels, bias=False)
+        self.start = nn.Linear(channels, channels)
+        self.remember = mlp(channels + 2 * FOURIER_FEATURES, channels, channels)
+        self.what, self.where = CrossAttention(channels), CrossAttention(channels)
+        self.more_head = nn.Linear(channels, 1)
+        self.prototype_query = nn.Linear(channels, channels)
+        self.recognise = nn.Linear(channels, channels)
+        self.cell = nn.Linear(channels + FOURIER_FEATURES, channels)
+        self.mark = nn.Linear(FOURIER_FEATURES, channels, bias=False)
+        self.film = nn.Linear(channels, 2 * channels)
+        self.head = nn.Linear(channels, FIELDS)
+        nn.init.zeros_(self.more_head.weight)
+        nn.init.constant_(self.more_head.bias, -0.5)  # untrained, it draws nothing
+
+    def loss(self, context: ContextFeatures, gist: Tensor, true: DrawnObjects) -> Tensor:
+        """Of each piece, given the true ones before it."""
+        codes, there = self._codes(), true.boxes[..., 2] > 0
+        own = F.embedding(true.prototypes, codes)
+        told, marked = (x.cumsum(1) - x for x in self._traces(own, true.boxes, context))
+        state, more, prototypes = self._what(self.start(gist)[:, None] + told, context, codes)
+        predicted = self._where(
+            state + own, context, self._cells(context) + self.mark(marked), true.prototypes
+        )
+        asked = F.pad(there, (1, 0), value=True)[:, :-1]
+        stop = F.binary_cross_entropy_with_logits(more, there.float(), reduction="none")
+        prototype = F.cross_entropy(prototypes.mT, true.prototypes, reduction="none")
+        return (
+            (stop * asked + PROTOTYPE_WEIGHT * prototype * there + predicted.error(true.boxes))
+            .sum(1)
+            .mean()
+        )
+
+    def recognition_error(self, features: Tensor, prototypes: Tensor) -> Tensor:
+        """(B,): the loss of naming the looks of objects from their (B, C) features."""
+        logits = _matches(self.recognise(features), self._codes())
+        return PROTOTYPE_WEIGHT * F.cross_entropy(logits, prototypes, reduction="none")
+
+    def forward(self, context: ContextFeatures, gist: Tensor, noise: Tensor) -> DrawnObjects:
+        """A piece for each row of `noise`, which is standard Gumbel, or zeros for the likeliest."""
+        codes, cells, before = self._codes(), self._cells(context), self.start(gist)[:, None]
+        there, chosen = gist.new_ones((), dtype=torch.bool), []
+        for gumbel in noise:
+            state, more, prototypes = self._what(before, context, codes)
+            there = there & (more > 0)
+            prototype = _gumbel_scores(
+                self.prototypes.of_likeliest_kind(prototypes), gumbel
+            ).argmax(-1)
+            predicted = self._where(state + codes[prototype], context, cells, prototype)
+            box = mean_shift(
+                _gumbel_scores(predicted.heatmap.flatten(2), gumbel.flip(0)),
+                predicted.boxes.flatten(2, 3),
+            )
+            chosen.append((prototype, box * there[..., None]))
+            if len(chosen) < len(noise):
+                told, marked = self._traces(codes[prototype], box, context)
+                before, cells = before + told, cells + self.mark(marked)
+        return DrawnObjects(*(torch.cat(part, 1) for part in zip(*chosen, strict=True)))
+
+    def _codes(self) -> Tensor:
+        """Looks that are alike get like codes, so what is learnt of one carries to the others."""
+        return layer_norm(self.describe(self.prototypes.vectors[:, :-1]) + self.codes)
+
+    def _cells(self, context: ContextFeatures) -> Tensor:
+        view = context.view.movedim(1, -1)
+        place = (
+            fourier_features(coordinates(context.view)).to(view.dtype).expand(len(view), -1, -1, -1)
+        )
+        return self.cell(torch.cat([view, place], -1))[:, None]
+
+    def _traces(
+        self, codes: Tensor, boxes: Tensor, context: ContextFeatures
+    ) -> tuple[Tensor, Tensor]:
+        """What later pieces know of these: a summary, and each cell's place about their boxes."""
+        return self.remember(torch.cat([codes, fourier_features(boxes)], -1)), marks(
+            boxes, context.view
+        )
+
+    def _what(
+        self, before: Tensor, context: ContextFeatures, codes: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        state = layer_norm(self.what(before, context))
+        more = 2 * self.more_head(state)[..., 0].float()
+        return state, more, _matches(self.prototype_query(state), codes)
+
+    def _where(
+        self, state: Tensor, context: ContextFeatures, cells: Tensor, prototypes: Tensor
+    ) -> BoxPrediction:
+        scale, shift = self.film(layer_norm(self.where(state, context)))[:, :, None, None].chunk(
+            2, -1
+        )
+        fields = self.head(F.relu(cells * (1 + scale) + shift))
+        return BoxPrediction.read(fields, self.prototypes.sizes[prototypes][:, :, None, None])
+
+
+def _matches(queries: Tensor, codes: Tensor) -> Tensor:
+    return (queries @ codes.T).float() * 2 / math.sqrt(codes.shape[1])
+
+
+def _gumbel_scores(logits: Tensor, gumbel: Tensor) -> Tensor:
+    likely = logits >= logits.amax(-1, keepdim=True) + math.log(MIN_ODDS)
+    scores = logits + SAMPLING_TEMPERATURE * gumbel[: logits.shape[-1]]
+    return scores.masked_fill(~likely, -math.inf)

@@ -1,0 +1,82 @@
+"""Decoders that paint over the source, so that what they leave alone comes back bit for bit.
+
+A painter draws fields at a quarter of the working size. The fields are then read against the
+source itself, at whatever size that has.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from timmodel.editing.interface import Edited, Encoded
+from timmodel.editing.painter.encoder import PATCH
+from timmodel.editing.painter.prototypes import CHANNELS
+from timmodel.layers import ChannelNorm, painter_block, pixel_shuffle, pixel_unshuffle
+
+SUBPIXELS = PATCH**2
+UNCHANGED_PRIOR = -4.0
+SPECK_WINDOW, SPECK_PIXELS = 7, 4
+"""At the working size, a change with fewer pixels than this in its window is a stray speck."""
+
+Fields = list[Tensor]
+"""Each is (B, N, H/4, W/4)."""
+
+
+class Painter(nn.Module):
+    def __init__(self, channels: int, blocks: int, *fields: int) -> None:
+        super().__init__()
+        width = channels // 2
+        self.lift = nn.Conv2d(channels, 4 * width, 1)
+        self.merge = nn.Conv2d(2 * width + CHANNELS * SUBPIXELS, width, 1)
+        self.blocks = nn.Sequential(*(painter_block(width) for _ in range(blocks)), ChannelNorm())
+        # Tensor cores want multiples of 8.
+        self.head = nn.ModuleList(nn.Linear(width, n + -n % 8) for n in (SUBPIXELS, *fields))
+
+    def forward(self, edited: Edited, encoded: Encoded) -> Fields:
+        """The first field holds, for each pixel of a cell, its logit of being painted."""
+        detail, placement = encoded.detail, edited.placement
+        assert detail is not None
+        if placement:
+            moved, sketch = placement.warped(detail), pixel_unshuffle(placement.sketch, PATCH)
+        else:
+            moved = detail
+            sketch = torch.zeros_like(detail[:, :1]).expand(-1, CHANNELS * SUBPIXELS, -1, -1)
+        beside = self.merge(torch.cat([detail, moved, sketch], 1))
+        cells = self.blocks(pixel_shuffle(self.lift(edited.features), 2) + beside).movedim(1, -1)
+        fields = [head(cells) for head in self.head]
+        sketch = sketch.movedim(1, -1).unflatten(-1, (SUBPIXELS, CHANNELS))
+        return [field.movedim(-1, 1) for field in self._finished(fields, sketch)]
+
+    def _finished(self, fields: Fields, sketch: Tensor) -> Fields:
+        """With channels last: fields that paint the sketch, unless they have learnt otherwise."""
+        return [fields[0] - UNCHANGED_PRIOR * sketch[..., 0], *fields[1:]]
+
+
+def spread(fields: Tensor, like: Tensor) -> Tensor:
+    """Fields that hold a value for each pixel of a cell, at the size of the images `like`."""
+    values = pixel_shuffle(fields, PATCH).float()
+    size = like.shape[1:3]
+    return values if values.shape[2:] == size else F.interpolate(values, size, mode="bilinear")
+
+
+def opacity_logits(drawn: Fields, like: Tensor) -> Tensor:
+    return 2 * spread(drawn[0], like)[:, 0] + UNCHANGED_PRIOR
+
+
+def outline_loss(logits: Tensor, mask: Tensor, weight: Tensor | None = None) -> Tensor:
+    """Dice, so that a small edit counts as much as a large one, and cross-entropy."""
+    painted = logits.sigmoid() if weight is None else logits.sigmoid() * weight
+    dice = (2 * (painted * mask).sum((1, 2)) + 1) / ((painted + mask).sum((1, 2)) + 1)
+    return 2 * (1 - dice.mean()) + 20 * F.binary_cross_entropy_with_logits(logits, mask, weight)
+
+
+def without_specks(painted: Tensor, drawn: Fields) -> Tensor:
+    working = [PATCH * side for side in drawn[0].shape[2:]]
+    density = F.interpolate(painted[:, None].float(), working, mode="area")
+    for window in (SPECK_WINDOW, 1), (1, SPECK_WINDOW):
+        density = F.avg_pool2d(
+            density, window, 1, [side // 2 for side in window], divisor_override=1
+        )
+    return painted & (
+        F.interpolate(density, painted.shape[1:], mode="bilinear")[:, 0] >= SPECK_PIXELS
+    )

@@ -1,0 +1,1 @@
+"""Score editors on a split, and search its targets with an edit."""

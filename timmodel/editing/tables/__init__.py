@@ -1,0 +1,1 @@
+"""Train and score every row of the paper's tables."""

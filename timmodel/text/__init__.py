@@ -1,0 +1,1 @@
+"""Text as features: `tokens` pads it, `pretrained` fetches a BERT, and `encoder` applies it."""
