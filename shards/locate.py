@@ -2,8 +2,9 @@
 
 import glob
 import os
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -19,12 +20,13 @@ from shards.remote.requests import OPENING_SECONDS, Denied, read_location, reque
 from shards.remote.urls import Secrets, is_url, split_secrets
 from shards.sample import Record
 from shards.shard_file import ShardFile
-from shards.splits import splits_of
+from shards.splits import splits_mentioned, splits_of
 from shards.support.errors import InputError
 from shards.support.files import local_path
 from shards.support.ownership import SUCCESSOR
 from shards.tasks import TASKS, TaskName, task_of
 
+DEEPEST_TAR = 3
 Shards = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | ShardSet
 
 
@@ -38,12 +40,12 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
     locations = {at: secrets for text, secrets in patterns.items() for at in _expand(text, secrets)}
     manifests: dict[str, Manifest | None] = {}
     infos: dict[str, ShardInfo] = {}
-    found: dict[ShardFile, str] = {}
+    roots: dict[ShardFile, str] = {}
     for location, secrets in locations.items():
         root = (location if is_url(location) else _absolute(Path(location)).as_posix()).rstrip("/")
-        there = _files_at(root.removesuffix(f"/{MANIFEST}"), secrets, manifests, infos)
-        found |= {file: split for file, split in _with_splits(there, root) if file not in found}
-    files = list(found)
+        for file in _files_at(root.removesuffix(f"/{MANIFEST}"), secrets, manifests, infos):
+            roots.setdefault(file, root)
+    files, found = list(roots), _splits(roots)
     builds = [manifest for manifest in manifests.values() if manifest]
     spaces = {build.label_space for build in builds}
     tasks = {build.task for build in builds}
@@ -60,8 +62,8 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
         raise InputError(f"{name} mixes {kinds}. Use shards of one kind together.")
     space, held = spaces.pop(), tasks.pop()
     by_split: dict[str, list[ShardFile]] = {}
-    for file, split in found.items():
-        by_split.setdefault(split, []).append(file)
+    for file in files:
+        by_split.setdefault(found[file], []).append(file)
     splits = {split: Split(members, space, held) for split, members in by_split.items()}
     manifest = builds[0] if len(builds) == 1 and not foreign else None
     splits = {key: split for key, split in splits.items() if split}
@@ -137,6 +139,8 @@ def _files_at(
     if manifest := manifest_in(location):
         return [ShardFile(f"{location}/{info.path}", info, secrets) for info in manifest.shards]
     tars = sorted(tar for depth in ("", "*/") for tar in _glob(f"{location}/{depth}*.tar", secrets))
+    deeper = _glob(f"{location}/*/*/*.tar", secrets)
+    tars += [tar for tar in deeper if splits_mentioned(PurePosixPath(tar).parts[-3])]
     if not tars:
         raise InputError(f"{location} holds no {MANIFEST} and no tar files. Run `timdata build`.")
     return [listed(tar if is_url(tar) else Path(tar).as_posix()) for tar in tars]
@@ -160,16 +164,27 @@ def _read_manifest(folder: str, secrets: Secrets) -> Manifest | None:
     return None
 
 
-def _with_splits(files: list[ShardFile], root: str) -> Iterator[tuple[ShardFile, str]]:
-    """A manifest gives a shard's split. Any other tar goes by its name."""
-    foreign = [file for file in files if not file.info]
-    paths = [
-        PurePosixPath(unquote(file.location) if file.remote else file.location) for file in foreign
-    ]
-    within = PurePosixPath(unquote(root) if is_url(root) else root)
-    named = dict(zip(foreign, splits_of(paths, within), strict=True))
-    for file in files:
-        yield file, file.info.path.partition("/")[0] if file.info else named[file]
+def _splits(roots: dict[ShardFile, str]) -> dict[ShardFile, str]:
+    """A manifest gives a shard's split. Any other tar goes by its path from what was named.
+
+    Tars that were named one by one, as by a glob, count as if their common folder had been.
+    """
+
+    def path(location: str) -> PurePosixPath:
+        return PurePosixPath("/", unquote(location) if is_url(location) else location)
+
+    splits: dict[ShardFile, str] = {f: f.info.path.partition("/")[0] for f in roots if f.info}
+    foreign = {file: path(root) for file, root in roots.items() if not file.info}
+    if len(single := [file for file, root in foreign.items() if root == path(file.location)]) > 1:
+        common = PurePosixPath(posixpath.commonpath([foreign[file] for file in single]))
+        if all(common in foreign[file].parents[:DEEPEST_TAR] for file in single):
+            foreign |= dict.fromkeys(single, common)
+    groups: dict[PurePosixPath, list[ShardFile]] = {}
+    for file, root in foreign.items():
+        groups.setdefault(root, []).append(file)
+    for root, files in groups.items():
+        splits |= zip(files, splits_of([path(file.location) for file in files], root), strict=True)
+    return splits
 
 
 def _first_record(files: list[ShardFile]) -> Record:

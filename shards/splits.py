@@ -60,8 +60,14 @@ def splits_of(files: Sequence[PurePath], root: PurePath) -> list[SplitName]:
                 f"{file} names no split, though files beside it say train. Put train, val or test "
                 "in its name, or move it away."
             )
-        held_out = [split for split in splits_mentioned(file.parent.name) if split != "train"]
-        if held_out and len(_WORD.findall(file.parent.name)) <= 2:
-            log(f"Note: {file} is read as train. If it is {held_out[0]}, say so in its own name.")
+        if held_out := _held_out_above(file):
+            log(f"Note: {file} is read as train. If it is {held_out}, say so in its own name.")
             break
     return [split or "train" for split in named]
+
+
+def _held_out_above(file: PurePath) -> SplitName | None:
+    """Find a split in a short name of one of the nearest folders, such as `test_seen`."""
+    names = (folder.name for folder in file.parents[:2] if len(_WORD.findall(folder.name)) <= 2)
+    mentioned = (split for name in names if name != "dev" for split in splits_mentioned(name))
+    return next((split for split in mentioned if split != "train"), None)

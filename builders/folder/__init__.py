@@ -43,7 +43,7 @@ class Surveyed(NamedTuple):
     triple: Triple
     size: tuple[int, int]
     pictures: list[bytes]
-    """The digests of the source's pixels and the target's."""
+    """These are the digests of the source and the target, and then of any scaled copies."""
     mask_misses: bool
 
     @property
@@ -95,7 +95,9 @@ class UserTriples:
             self.about = self.about.model_copy(update={"size": sizes.pop()})
         rows = {split: [row for row in usable if row.triple.split == split] for split in SPLITS}
         rows = rows if self._exported else with_val(rows, lambda row: row.links)
-        notes = list(shared_pictures(rows, lambda row: row.pictures, lambda row: row.triple.place))
+        notes = list(
+            shared_pictures(rows, lambda row: row.pictures[:2], lambda row: row.triple.place)
+        )
         if not (rows["val"] or self._exported) and len(rows["train"]) * VAL_SHARE >= 1:
             notes.append("there is no val split, as the rows are all linked by scenes or pictures.")
         notes += _shared_scenes(rows) + _missed_masks(usable)
@@ -112,11 +114,13 @@ def _survey(
     if isinstance(triple, Rejection):
         return triple
     try:
-        (source, target, *mask), _ = triple.decoded(space, recipe.size)
+        (source, target, *mask), _, unscaled = triple.decoded(space, recipe.size)
     except InputError as error:
         return Rejection("unusable image", f"{triple.place}: {error}")
     misses = bool(mask) and misses_change(mask[0], source, target, recipe.mask_tolerance)
-    return Surveyed(triple, size_of(source), [pixel_digest(source), pixel_digest(target)], misses)
+    scaled = [new for new, old in zip((source, target), unscaled, strict=True) if new is not old]
+    digests = [pixel_digest(pixels) for pixels in (*unscaled, *scaled)]
+    return Surveyed(triple, size_of(source), digests, misses)
 
 
 def _make(
@@ -124,7 +128,7 @@ def _make(
 ) -> list[Sample | Rejection]:
     if isinstance(triple, Rejection):
         return [triple]
-    (source, target, *given), meta = triple.decoded(space, recipe.size)
+    (source, target, *given), meta, _ = triple.decoded(space, recipe.size)
     mask = given[0] if given else difference_mask(source, target, recipe.mask_tolerance)
     return [Sample(source, triple.instruction, target, mask, meta)]
 

@@ -5,11 +5,13 @@ from functools import cache
 from pathlib import Path
 
 from builders.base import Rejection
-from builders.folder.rows import Columns, Row
+from builders.folder.exported import SIDECAR
+from builders.folder.rows import Columns, Row, UnrelatedTable
 from builders.folder.tables import SUFFIXES, table_rows
 from builders.folder.tim_gan import TEXTS, tim_gan_rows
 from shards.manifest import SplitName
-from shards.splits import splits_mentioned, splits_of
+from shards.splits import split_named, splits_mentioned, splits_of
+from shards.support.console import log
 from shards.support.errors import InputError
 
 ARROW = (".parquet", ".arrow")
@@ -31,7 +33,7 @@ def unwrapped(root: Path) -> Path:
 def read_rows(root: Path, columns: Columns, encoding: str) -> Iterator[Row | Rejection]:
     """List the rows. One that has no `split` of its own gets that of its file's name."""
     root = unwrapped(root) if root.is_dir() else root
-    if not (files := [root] if root.is_file() else _listings(root)):
+    if not (files := [root] if root.is_file() else _listings(root, columns, encoding)):
         raise InputError(
             f"{root} holds no CSV or JSON Lines table, Hugging Face dataset or train{TEXTS}. "
             "List your triples in a table with the columns source, instruction and target."
@@ -62,28 +64,52 @@ def _rows(file: Path, columns: Columns, encoding: str) -> Iterator[Row | Rejecti
     raise InputError(f"{file} is not a table that timdata reads. {cure}")
 
 
-def _listings(folder: Path) -> list[Path]:
-    """Find the files that list triples. Of two formats of one split, the first is read."""
-
-    def found(pattern: str) -> list[Path]:
-        files = (file for depth in DEPTHS for file in sorted(folder.glob(depth + pattern)))
-        return [file for file in files if "__MACOSX" not in file.parts]
+def _listings(folder: Path, columns: Columns, encoding: str) -> list[Path]:
+    """Find the files that list triples. Each split is read in one format, and the rest is named."""
 
     def named(file: Path) -> SplitName | None:
         return next(reversed(splits_mentioned(str(file.relative_to(folder).with_suffix("")))), None)
 
-    patterns = (f"[!.~]*{suffix}" for suffix in map(_either_case, SUFFIXES))
-    tables = sorted(t for p in patterns for t in found(p) if t.parent == folder or named(t))
+    def is_table(file: Path) -> bool:
+        return file.suffix.lower() in SUFFIXES or (
+            file.suffix == ".txt" and bool(split_named(file.stem))
+        )
+
+    paths = [path for depth in DEPTHS for path in sorted(folder.glob(f"{depth}[!.~]*"))]
+    exports = {path.parent for path in paths if path.name == SIDECAR} - {folder}
+    paths = [p for p in paths if exports.isdisjoint(p.parents) and "__MACOSX" not in p.parts]
+    texts = [path for path in paths if path.name.endswith(TEXTS)]
+    arrow = [path for path in paths if path.match("data-*.arrow")]
+    parquet, tables = (
+        [path for path in paths if path.suffix == ".parquet"],
+        list(filter(is_table, paths)),
+    )
+    if len(listed := texts + arrow + parquet + tables) > 1:
+        unrelated = {
+            file for file in parquet + tables if not _lists_triples(file, columns, encoding)
+        }
+        listed = [file for file in listed if file not in unrelated] or listed
+    near = [file for file in parquet if folder in file.parents[:2]]
+    own = {t.with_suffix(""): t for t in reversed(tables) if t.parent == folder or named(t)}
     files: list[Path] = []
-    for kind in found(f"[!.]*{TEXTS}"), found("data-*.arrow"), found("[!.]*.parquet"), tables:
-        taken = {named(file) or "train" for file in files}
-        files = files + [file for file in kind if not files or named(file) not in (None, *taken)]
-    beside = [file for file in files if file in tables and not named(file)]
-    if beside[1:] or (beside and "train" in map(named, files)):
+    for kind in texts, arrow, near, sorted(own.values()), parquet:
+        taken = {None, *(named(file) or "train" for file in files)} if files else set()
+        files = files + [file for file in kind if file in listed and named(file) not in taken]
+    if unread := [file for file in listed if file not in files]:
+        log(f"Note: {len(unread):,} more files list triples but are not read, such as {unread[0]}.")
+    unnamed = [file for file in files if file in tables and not named(file)]
+    if unnamed[1:] or (unnamed and "train" in map(named, files)):
         names = ", ".join(str(file.relative_to(folder)) for file in files)
         raise InputError(f"{folder} holds several tables ({names}). Name the one to build.")
     return files
 
 
-def _either_case(suffix: str) -> str:
-    return "".join(f"[{letter}{letter.upper()}]" for letter in suffix)
+def _lists_triples(file: Path, columns: Columns, encoding: str) -> bool:
+    """A table with none of a triple's columns is about something else, such as results."""
+    try:
+        next(_rows(file, columns, encoding), None)
+    except UnrelatedTable:
+        return False
+    except InputError:  # which is reported if the file is read
+        pass
+    return True

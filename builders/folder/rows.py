@@ -19,6 +19,10 @@ OPTIONAL = ("mask", "split", "scene", "op", "object", "origin", "source_box", "t
 PICTURES = ("source", "target", "mask")
 
 
+class UnrelatedTable(InputError):
+    """A table has no column of a triple at all."""
+
+
 class Picture(Protocol):
     """Where an image's bytes lie. It is small, so that it travels cheaply to a worker."""
 
@@ -80,7 +84,7 @@ class Columns(Settings):
     def require(self, header: list[str], origin: object) -> dict[str, str]:
         found = self.find(header)
         if role := next((role for role in USUAL_NAMES if role not in found), None):
-            raise InputError(
+            raise (InputError if found.keys() & USUAL_NAMES else UnrelatedTable)(
                 f"{origin} has no {getattr(self, role) or role} column, only "
                 f"{', '.join(map(repr, header[:20])) or 'an empty header'}. "
                 f"Add a header row, or name the column with --{role}-column."

@@ -25,6 +25,13 @@ WORDS = ("scene", "op", "object", "origin")
 BOXES = ("source_box", "target_box")
 
 
+class Decoded(NamedTuple):
+    images: list[np.ndarray]
+    """The source, the target and any mask are at one size, to which the boxes are scaled too."""
+    meta: Meta
+    unscaled: list[np.ndarray]
+
+
 class Triple(NamedTuple):
     """A row that has passed every check that needs no decoding."""
 
@@ -60,10 +67,7 @@ class Triple(NamedTuple):
             return Rejection("bad text", f"{row.place}: {error}")
         return cls(row.place, split, pictures, checksums, instruction, meta, "scene" in cells)
 
-    def decoded(
-        self, space: LabelSpace | None, size: tuple[int, int] | None
-    ) -> tuple[list[np.ndarray], Meta]:
-        """Return source, target and any mask at one size, with the boxes scaled to match."""
+    def decoded(self, space: LabelSpace | None, size: tuple[int, int] | None) -> Decoded:
         files = [read_image(picture.read(), space, picture) for picture in self.pictures[:2]]
         if not space and all(holds_street_ids(file.original) for file in files):
             raise InputError(f"{self.pictures[0]} is a map of ids. Pass --labels cityscapes.")
@@ -76,7 +80,8 @@ class Triple(NamedTuple):
         for picture in self.pictures[2:]:
             mask = read_mask(picture.read(), picture, *images[:2])
             images += at_one_size([files[0].pixels, mask], size)[1:]
-        return images, _scaled(self.meta, native, size_of(images[0]))
+        meta = _scaled(self.meta, native, size_of(images[0]))
+        return Decoded(images, meta, [file.pixels for file in files])
 
 
 def _meta(cells: dict[str, Any]) -> Meta:

@@ -192,7 +192,7 @@ def _stored_ids(image: Image.Image, space: LabelSpace, origin: object) -> np.nda
         values = np.asarray(image)
     elif is_grey(colours := stored_rgb(image)):
         values, palette = colours[..., 0], space.palette
-        if np.isin(values, palette[(palette == palette[:, :1]).all(1), 0]).all():
+        if values.any() and np.isin(values, palette[(palette == palette[:, :1]).all(1), 0]).all():
             return None
     elif image.mode == "P" and not has_class_colours(colours, space):
         values = np.asarray(image)

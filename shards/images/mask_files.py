@@ -11,6 +11,8 @@ from shards.support.errors import InputError
 JPEG_NOISE_LEVELS = 24
 MIN_PICTURE_SHARE = 0.25
 """A file is a picture, and no plain mask, if so much of it is neither black nor its own paint."""
+MAX_COLOURS, MIN_BLACK_SHARE = 32, 0.05
+"""A mask with more colours is soft or was compressed, and must then have some black."""
 MIN_COVERED_SHARE = 0.5
 """A mask misses the change if it covers less of the changed pixels."""
 
@@ -26,12 +28,13 @@ def read_mask(file: bytes, origin: object, source: np.ndarray, target: np.ndarra
         return np.asarray(image)
     if image.has_transparency_data:
         layer = np.asarray(image.convert("RGBA"))
-        if 0 < np.count_nonzero(opaque := layer[..., 3] > 127) < opaque.size:
-            return _from_layer(layer, opaque, source, target)
-        if not opaque.any() and layer[..., 3].min() == layer[..., 3].max():
-            return np.full(opaque.shape, 255 * changed(source, target).any(), np.uint8)
-        return _painted(_over_black(layer), False, origin, source)
-    return _painted(stored_rgb(image), image.format in LOSSY, origin, source)
+        if (alpha := layer[..., 3]).min() <= alpha.max() // 2 < alpha.max():
+            return _from_layer(layer, source, target)
+        if not alpha.any():
+            return np.full(alpha.shape, 255 * changed(source, target).any(), np.uint8)
+    colours = stored_rgb(image.convert("RGB") if image.has_transparency_data else image)
+    lossy = image.format in LOSSY and not image.getcolors(2)
+    return _painted(colours, lossy, origin, source)
 
 
 def misses_change(
@@ -51,13 +54,15 @@ def _in_levels(image: Image.Image, origin: object) -> Image.Image:
     if not (values >= 0).all() or not np.isfinite(peak := values.max()):
         raise InputError(f"{origin} holds values that no mask has. Save it as 8-bit.")
     scale = 1 if 1 < peak <= 255 or not peak else 255 / peak
-    return Image.fromarray(np.ceil(values * scale).clip(0, 255).astype(np.uint8))
+    return Image.fromarray(
+        (np.round if image.mode == "F" else np.ceil)(values * scale).clip(0, 255).astype(np.uint8)
+    )
 
 
-def _from_layer(
-    layer: np.ndarray, opaque: np.ndarray, source: np.ndarray, target: np.ndarray
-) -> np.ndarray:
+def _from_layer(layer: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Choose between the paint and the hole, since tools differ on which of them is the edit."""
+    alpha = cv2.convertScaleAbs(layer[..., 3], alpha=255 / layer[..., 3].max())
+    layer, opaque = np.dstack([layer[..., :3], alpha]), alpha > 127
     paint, hole = _over_black(layer), 255 - layer[..., 3]
     if _is_picture(layer[..., :3][opaque]):
         return hole
@@ -69,19 +74,29 @@ def _from_layer(
 
 
 def _painted(colours: np.ndarray, lossy: bool, origin: object, source: np.ndarray) -> np.ndarray:
-    peak = np.maximum.reduce(cv2.split(colours))
-    if _is_picture(colours[::4, ::4].reshape(-1, 3)):
-        if source.ndim == 3:
+    peak, sampled = np.maximum.reduce(cv2.split(colours)), colours[::4, ::4].reshape(-1, 3)
+    black = peak <= JPEG_NOISE_LEVELS * lossy
+    if _is_picture(sampled):
+        if source.ndim == 3 and black.any():
             differs = changed(resize(source, size_of(colours)), colours)
-            black = peak <= JPEG_NOISE_LEVELS * lossy
-            if black.any() and differs[~black].mean() < MIN_PICTURE_SHARE:
+            if differs[~black].mean() < MIN_PICTURE_SHARE:
                 return _full(black & differs)
-        if peak.min() > JPEG_NOISE_LEVELS * lossy and not is_grey(colours):
+        flat = len(np.unique(sampled, axis=0)) <= MAX_COLOURS
+        if not flat and (black.mean() < MIN_BLACK_SHARE or not (lossy or is_grey(colours))):
             raise InputError(f"{origin} is no mask. Mark the edit in white or colour, on black.")
+    if not black.any() and (unlike := _unlike_the_border(colours)).any():
+        return _full(unlike)
     if lossy:  # which rings round every edge
         paint = np.median(peak[peak >= peak.max() // 2])
         return _full(peak > max(JPEG_NOISE_LEVELS, paint / 2))
     return _marked(colours)
+
+
+def _unlike_the_border(colours: np.ndarray) -> np.ndarray:
+    """Where nothing is black, as for red on white, the border's colour is the background."""
+    border = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
+    distance = np.abs(colours - np.median(border, axis=0)).max(2)
+    return distance > max(JPEG_NOISE_LEVELS, distance.max() / 2)
 
 
 def _marked(colours: np.ndarray) -> np.ndarray:

@@ -32,7 +32,12 @@ def open_image(file: bytes | Path, origin: object) -> Image.Image:
             image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "BMP", "TIFF"))
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+        deep = image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile)
         image.load()
+        if deep and not image.convert("RGB").getbbox():
+            # Pillow keeps the high bytes alone, and here the whole picture is in the low ones.
+            low = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))
+            image.paste(Image.fromarray(np.atleast_3d(low)[..., 2::-1].astype(np.uint8)))
         if image.format != "PNG" or "exif" in image.info:
             ImageOps.exif_transpose(image, in_place=True)
     except Image.UnidentifiedImageError:

@@ -8,10 +8,11 @@ from shards.manifest import MANIFEST
 from shards.support.errors import InputError
 from shards.support.files import PathLike, local_path
 from shards.support.folders import LocalFolder
-from shards.support.ownership import read_record
+from shards.support.ownership import Files, read_record
 from shards.support.unrecorded import build_files, run_files
 
 PAGE_SUFFIXES = ".html", ".htm"
+MARKERS = {"timdata.json": "an export", "sample-data.json": "sample data", "key.json": "a study"}
 DEEPEST_OWNED = 4
 """No file of ours lies more folders than this below its record."""
 
@@ -50,6 +51,16 @@ def _part_of(path: Path) -> str | None:
             found = {record[0].holds: record[1]}
         else:
             found = {"a build": build_files(folder), "a run": run_files(folder)}
+            found |= _unrecorded_whole(folder, name)
         if noun := next((noun for noun, files in found.items() if name in files), None):
             return f"{noun} in {parent}"
     return None
+
+
+def _unrecorded_whole(folder: LocalFolder, name: str) -> dict[str, Files]:
+    """With no record to ask, take a marker, and all that lies in the folders by it, for ours."""
+    ours = folder.exists(name) and ("/" in name or name in MARKERS or name.endswith("_meta.json"))
+    marked = (
+        noun for file, noun in MARKERS.items() if b'"format_version"' in (folder.read(file) or b"")
+    )
+    return {noun: {name: None} for noun in marked} if ours else {}

@@ -6,6 +6,7 @@ import shutil
 import struct
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
@@ -103,6 +104,9 @@ MASKS = {
     "a clear hole in black.png": marked("RGBA", 0, "black"),
     "a clear hole in white.png": marked("RGBA", 0, "white"),
     "black on a clear layer.png": marked("RGBA", "black"),
+    "faint black paint.png": marked("RGBA", (0, 0, 0, 100)),
+    "red on white.png": marked("RGB", "red", "white"),
+    "chances.tiff": marked("F", 0.999, 0.001),
     "red.jpg": marked("RGB", "red"),
     "blue.jpg": marked("RGB", "navy"),
     "int32.tiff": marked("I", 255),
@@ -147,6 +151,12 @@ def test_a_picture_of_wide_integers_is_not_black(root):
     )
     assert np.array_equal(sample.source[..., 0], grey)
     assert not sample.mask.any()
+
+
+def test_three_channels_of_16_bits_that_hold_8_are_not_black(root):
+    for name in "a.png", "b.tiff":
+        cv2.imwrite(root / name, texture(0)[..., ::-1].astype(np.uint16))
+        assert np.array_equal(timdata.read_image(root / name, None).pixels, texture(0))
 
 
 def old_mac_profile():

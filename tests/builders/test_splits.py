@@ -106,3 +106,36 @@ def test_the_build_and_inspect_count_the_pictures_that_given_splits_share(tmp_pa
     )
     (tmp_path / "out/manifest.json").unlink()
     assert timdata.inspect(tmp_path / "out", workers=1).leakage[0].pictures == 4
+
+
+def test_tars_named_by_a_glob_get_the_splits_of_their_folder(tmp_path):
+    for name in "train/shards/0", "edits_test_hard/shards/0":
+        as_tar(tmp_path / name, 0)
+    for named in f"{tmp_path}/*/*/*.tar", sorted(tmp_path.rglob("*.tar")), tmp_path:
+        assert sorted(timdata.open_shards(named).splits) == ["test", "train"]
+    as_tar(tmp_path / "challenge/shards/0", 0)
+    with pytest.raises(timdata.InputError, match="challenge"):
+        timdata.open_shards(f"{tmp_path}/*/*/*.tar")
+
+
+def test_other_tables_neither_stop_a_build_nor_go_unmentioned(tmp_path, capsys):
+    as_table(tmp_path / "in/unseen/metadata", 5)
+    as_parquet(tmp_path / "in/old/copy/train", 6)
+    (tmp_path / "in/eval_results.csv").write_text("model,score\nours,1\n")
+    assert counts(as_table, ["train"], tmp_path) == {"train": 1}
+    assert "2 more files list triples but are not read" in capsys.readouterr().err
+
+
+def test_a_picture_links_rows_at_whatever_size_each_has_it(tmp_path):
+    sides = {"a": 4, "b": 8, "c": 8}
+    save(
+        tmp_path,
+        **{
+            f"{x}{n}_png": texture([n, ord(x)], side)
+            for n in range(20)
+            for x, side in sides.items()
+        },
+    )
+    rows = [(f"{x}{n}.png", str(n), f"{y}{n}.png") for n in range(20) for x, y in ("ab", "bc")]
+    first, second = built(write_table(tmp_path / "t.csv", rows), tmp_path / "out").split("val")
+    assert first.instruction == second.instruction

@@ -109,7 +109,12 @@ def test_a_folder_with_no_record_of_its_files_gives_up_ours_and_no_other():
     for name in theirs:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("{}")
-    for name in "rgb/config.json", "rgb/text/tokenizer.json", "shapes/manifest.json":
+    for name in (
+        "rgb/config.json",
+        "rgb/text/tokenizer.json",
+        "shapes/manifest.json",
+        "study/key.json",
+    ):
         with pytest.raises(timmodel.InputError, match="is part of a"):
             timmodel.evaluate("rgb", "shapes", out=name)
     Path("rgb/config.json").write_text("damaged")

@@ -211,3 +211,11 @@ def test_a_writer_that_stalled_past_its_lease_leaves_its_successor_alone(object_
     before = object_store.find(bucket)
     assert "another has taken over" in stalled.signal(signal.SIGCONT).ends(1).stderr
     assert (object_store.find(bucket), object_store.cat_file(f"{bucket}/.lock")) == (before, lease)
+
+
+def test_a_readme_written_during_an_interrupted_build_is_the_user_s(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        run_build(Toy(twist=lambda _, unit: 1 / (unit - 150) and None), tmp_path, workers=1)
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(InputError, match=r"README\.md"):
+        run_build(Toy(), tmp_path, workers=1)

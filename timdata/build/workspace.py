@@ -44,7 +44,7 @@ def stored_manifest(store: Store) -> Manifest | None:
 
 def start(workspace: Workspace, options: Options, tasks: Sequence[ShardJob]) -> None:
     names = (name for task in tasks for name in (task.path, _receipt_name(task)))
-    workspace.reserve([STARTED, MANIFEST, CARD, *names])
+    workspace.reserve([STARTED, MANIFEST, *names])
     workspace.folder.write(STARTED, json.dumps(options))
 
 

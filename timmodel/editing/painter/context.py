@@ -16,6 +16,9 @@ from timmodel.layers import (
 )
 from timmodel.text.encoder import Words
 
+MAX_PLAIN_TOKENS = 768
+"""Past this many, as with a very long instruction, plain products would take gigabytes."""
+
 
 class ContextFeatures(NamedTuple):
     view: Tensor
@@ -27,7 +30,7 @@ class ContextFeatures(NamedTuple):
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
-    if query.is_cuda:
+    if query.is_cuda or query.shape[-2] > MAX_PLAIN_TOKENS:
         return F.scaled_dot_product_attention(query, key, value, visible)
     # On a CPU, plain products are several times quicker than the fused kernel at these sizes.
     scores = (query / query.shape[-1] ** 0.5) @ key.mT
