@@ -1,1 +1,1 @@
-"""The shard format, which `timdata` writes and `timmodel` reads, and the ground that they share."""
+"""The shard format, which `timdata` writes and `timmodel` reads, and the code that they share."""

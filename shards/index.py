@@ -17,7 +17,7 @@ BLOCK = 512
 MAX_MEMBER_BYTES = 256 * 2**20
 
 Span = tuple[int, int]
-"""A member's offset and size."""
+"""A span is the offset and size of a member of a tar."""
 
 _DECODED = (".png", ".jpg", ".jpeg", ".txt", ".json")
 _SIDE_FILES = {"txt", "json"}
@@ -27,7 +27,7 @@ _END = bytes(BLOCK)
 
 
 class Index:
-    """Each sample's key and members, packed, since every loader process keeps hundreds."""
+    """An index packs each sample's key and members, since every loader process keeps hundreds."""
 
     def __init__(self, samples: dict[str, dict[str, Span]]) -> None:
         self.keys = list(samples)
@@ -40,7 +40,7 @@ class Index:
         return len(self.keys)
 
     def members(self, position: int) -> Iterator[tuple[str, int, int]]:
-        """The name, offset and size of each member of one sample."""
+        """Yield the name, offset and size of each member of one sample."""
         own = slice(self._firsts[position], self._firsts[position + 1])
         return zip(self._names[own], self._offsets[own], self._sizes[own], strict=True)
 
@@ -63,7 +63,7 @@ def index_tar(file: IO[bytes], origin: object) -> Index:
 
 
 def _files(file: IO[bytes], origin: object) -> Iterator[tuple[str, Span]]:
-    """Reads on past end marks, so that tars joined by `cat` lose nothing."""
+    """Yield each file's name and span, reading past end marks so that joined tars lose nothing."""
     seen: dict[bytes, Span] = {}
     offset, ended, long_name, long_link = 0, False, b"", b""
     while len(header := file.read(BLOCK)) == BLOCK:

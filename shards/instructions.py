@@ -30,7 +30,7 @@ def check_length(text: str, origin: object) -> None:
 
 
 def swap_sides(text: str) -> str:
-    """The instruction for the mirrored image, where "left" and "right" only ever name sides."""
+    """Reword an instruction for the mirrored image, where "left" and "right" only name sides."""
 
     def other(match: re.Match[str]) -> str:
         side = match[0]

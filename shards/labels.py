@@ -13,7 +13,7 @@ IDS_PER_CLASS = 1000
 """An instance id is `class * 1000 + index`."""
 Channel = Annotated[int, Field(ge=0, le=255)]
 UNLABELLED = 182
-"""Our id for the 255 of the official maps. Every other id is theirs: `category_id` less one."""
+"""This stands for COCO-Stuff's 255. Every other id is the official `category_id` less one."""
 _CLASSES = """
 person bicycle car motorcycle airplane bus train truck boat traffic_light fire_hydrant street_sign
 stop_sign parking_meter bench bird cat dog horse sheep cow elephant bear zebra giraffe hat backpack
@@ -34,7 +34,7 @@ window-other wood unlabeled
 """
 _LEVELS = (30, 75, 120, 165, 210, 255)
 _STRIDE = 97
-"""Walks the 216 colours of a cube without repeats, so that related classes look unlike."""
+"""This step visits the 216 colours of a cube without repeats, so related classes look unlike."""
 
 
 class LabelSpace(Settings):
@@ -53,11 +53,11 @@ class LabelSpace(Settings):
 
     @property
     def palette(self) -> np.ndarray:
-        """(classes, 3) uint8."""
+        """Return the colours as (classes, 3) uint8."""
         return np.frombuffer(_palette_bytes(self.colours), np.uint8).reshape(-1, 3)
 
     def paint(self, labels: np.ndarray) -> np.ndarray:
-        """The RGB picture of a label map."""
+        """Return the RGB picture of a label map."""
         return self.palette.take(labels, axis=0)
 
     def check(self, labels: np.ndarray, origin: object) -> None:
@@ -69,7 +69,7 @@ class LabelSpace(Settings):
 
 
 def class_ids(values: np.ndarray) -> np.ndarray:
-    """Label ids from instance ids, in the same type. Label ids stay as they are."""
+    """Turn instance ids into label ids of the same type. Label ids stay as they are."""
     if values.dtype == np.uint8:
         return values
     return np.where(values >= IDS_PER_CLASS, values // IDS_PER_CLASS, values)
@@ -82,7 +82,7 @@ def _palette_bytes(colours: tuple[tuple[int, int, int], ...]) -> bytes:
 
 @cache
 def cityscapes() -> LabelSpace:
-    """The 34 label ids. The licence plate, id -1, is never drawn in a map."""
+    """Return Cityscapes' 34 label ids. The licence plate, id -1, is never drawn in a map."""
     from cityscapesscripts.helpers.labels import labels
 
     drawn = [label for label in labels if label.id >= 0]
@@ -95,7 +95,7 @@ def cityscapes() -> LabelSpace:
 
 @cache
 def coco_stuff() -> LabelSpace:
-    """COCO-Stuff has no colours of its own. Ours lie far enough apart to survive a JPEG."""
+    """Return COCO-Stuff's classes, in colours of ours that are far enough apart to survive JPEG."""
     cube = [(red, green, blue) for red in _LEVELS for green in _LEVELS for blue in _LEVELS]
     colours = [cube[(number + 1) * _STRIDE % len(cube)] for number in range(UNLABELLED)]
     classes = tuple(name.replace("_", " ") for name in _CLASSES.split())

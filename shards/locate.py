@@ -45,11 +45,11 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
         root = (location if is_url(location) else _absolute(Path(location)).as_posix()).rstrip("/")
         for file in _files_at(root.removesuffix(f"/{MANIFEST}"), secrets, manifests, infos):
             roots.setdefault(file, root)
-    files, found = list(roots), _splits(roots)
+    split_names = _splits(roots)
     builds = [manifest for manifest in manifests.values() if manifest]
     spaces = {build.label_space for build in builds}
     tasks = {build.task for build in builds}
-    if foreign := [file for file in files if not file.info]:
+    if foreign := [file for file in roots if not file.info]:
         first = _first_record(foreign)
         tasks.add(task_of(first.members))
         spaces.add(_label_space_of(first))
@@ -62,11 +62,10 @@ def open_shards(shards: Shards, task: TaskName | None = "edits") -> ShardSet:
         raise InputError(f"{name} mixes {kinds}. Use shards of one kind together.")
     space, held = spaces.pop(), tasks.pop()
     by_split: dict[str, list[ShardFile]] = {}
-    for file in files:
-        by_split.setdefault(found[file], []).append(file)
-    splits = {split: Split(members, space, held) for split, members in by_split.items()}
+    for file in roots:
+        by_split.setdefault(split_names[file], []).append(file)
+    splits = {key: split for key, files in by_split.items() if (split := Split(files, space, held))}
     manifest = builds[0] if len(builds) == 1 and not foreign else None
-    splits = {key: split for key, split in splits.items() if split}
     mirrorable = not foreign and all(build.mirrorable for build in builds)
     shift = 0 if foreign else min(build.shift_fraction for build in builds)
     return ShardSet(name, splits, space, manifest, held, mirrorable, shift).expect(task)
@@ -95,7 +94,7 @@ def _expand(pattern: str, secrets: Secrets) -> list[str]:
 
 
 def _glob(pattern: str, secrets: Secrets) -> list[str]:
-    """Folders that exist are taken literally, so only the rest of `pattern` is matched."""
+    """Expand a glob. Folders that exist are taken literally, so only the rest is matched."""
     if is_url(pattern):
         if "*" not in pattern:
             return [pattern]
@@ -119,7 +118,7 @@ def _files_at(
     manifests: dict[str, Manifest | None],
     infos: dict[str, ShardInfo],
 ) -> list[ShardFile]:
-    """The shards at one location. What is read on the way joins `manifests` and `infos`."""
+    """List the shards at one location. What is read on the way joins `manifests` and `infos`."""
 
     def manifest_in(folder: str) -> Manifest | None:
         if folder not in manifests:
@@ -128,13 +127,13 @@ def _files_at(
         return manifests[folder]
 
     def listed(tar: str) -> ShardFile:
-        root = tar.rsplit("/", 2)[0]
         if re.search(r"/(train|val|test)/[^/]+$", tar):
             with suppress(Denied):  # a signed link opens one file alone
-                manifest_in(root)
+                manifest_in(tar.rsplit("/", 2)[0])
         return ShardFile(tar, infos.get(tar), secrets)
 
-    if location.endswith(".tar") if is_url(location) else Path(location).is_file():
+    is_tar = location.endswith(".tar") if is_url(location) else Path(location).is_file()
+    if is_tar:
         return [listed(location)]
     if manifest := manifest_in(location):
         return [ShardFile(f"{location}/{info.path}", info, secrets) for info in manifest.shards]
@@ -147,7 +146,7 @@ def _files_at(
 
 
 def _absolute(path: Path) -> Path:
-    """One spelling for each shard. Links stay, since a manifest lies beside the link."""
+    """Give each shard one spelling. Links stay, since a manifest lies beside the link."""
     if ".." not in path.parts:
         return path.absolute()
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
@@ -165,7 +164,7 @@ def _read_manifest(folder: str, secrets: Secrets) -> Manifest | None:
 
 
 def _splits(roots: dict[ShardFile, str]) -> dict[ShardFile, str]:
-    """A manifest gives a shard's split. Any other tar goes by its path from what was named.
+    """Give each shard its split: by its manifest, or else by its path from what was named.
 
     Tars that were named one by one, as by a glob, count as if their common folder had been.
     """
@@ -175,7 +174,8 @@ def _splits(roots: dict[ShardFile, str]) -> dict[ShardFile, str]:
 
     splits: dict[ShardFile, str] = {f: f.info.path.partition("/")[0] for f in roots if f.info}
     foreign = {file: path(root) for file, root in roots.items() if not file.info}
-    if len(single := [file for file, root in foreign.items() if root == path(file.location)]) > 1:
+    single = [file for file, root in foreign.items() if root == path(file.location)]
+    if len(single) > 1:
         common = PurePosixPath(posixpath.commonpath([foreign[file] for file in single]))
         if all(common in foreign[file].parents[:DEEPEST_TAR] for file in single):
             foreign |= dict.fromkeys(single, common)
@@ -188,17 +188,16 @@ def _splits(roots: dict[ShardFile, str]) -> dict[ShardFile, str]:
 
 
 def _first_record(files: list[ShardFile]) -> Record:
-    record = next((r for file in files for r in Split([file], None).records()), None)
-    if record is None:
-        raise InputError(f"{files[0].location} holds no samples, such as KEY.source.png")
-    return record
+    for file in files:
+        for record in Split([file], None).records():
+            return record
+    raise InputError(f"{files[0].location} holds no samples, such as KEY.source.png")
 
 
 def _label_space_of(record: Record) -> LabelSpace | None:
-    """Without a manifest, label maps are known by their palette or their ids. All else is RGB."""
+    """Recognise label maps by their palette or their ids, and return None for RGB images."""
     task = task_of(record.members)
-    name = next(iter(TASKS[task].item.members(None)))
-    palette = b""
+    name, palette = TASKS[task].first_member, b""
     if name.endswith(".png") and name in record.members:
         image = open_image(record.members[name], f"the {name.removesuffix('.png')} of {record}")
         palette = bytes(image.getpalette() or [])

@@ -13,7 +13,7 @@ from shards.tasks import TaskName
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 UNFINISHED = ".build"
-"""The folder in which a build keeps its progress until the manifest is written."""
+"""A build keeps its progress in this folder until the manifest is written."""
 STARTED = f"{UNFINISHED}/started.json"
 
 SplitName = Literal["train", "val", "test"]
@@ -21,29 +21,29 @@ SPLITS: tuple[SplitName, ...] = ("train", "val", "test")
 
 
 class About(Settings):
-    """What a builder says of its data."""
+    """A builder describes its data with this record."""
 
     source: str
-    """The builder's name, as in `timdata build NAME`."""
+    """This is the builder's name, as in `timdata build NAME`."""
     task: TaskName = "edits"
     credit: str
     licence: str
     label_space: LabelSpace | None = None
-    """None for RGB."""
+    """RGB images have none."""
     size: tuple[PositiveInt, PositiveInt] | None
-    """None where sizes are mixed."""
+    """This is None where sizes are mixed."""
     recipe: dict[str, Any]
-    """Every option that affects the output, as JSON values."""
+    """This holds every option that affects the output, as JSON values."""
     inputs: str = ""
-    """A fingerprint of the source files that does not depend on where they lie."""
+    """This fingerprint of the source files does not depend on where they lie."""
     benchmark: str | None = None
-    """The name and version of the `test` split, where its recipe is a frozen one."""
+    """This is the name and version of the `test` split, where its recipe is a frozen one."""
     mirrorable: bool = False
-    """Whether a triple stays true when flipped, with "left" and "right" swapped in its text."""
+    """If set, a triple stays true when flipped, with "left" and "right" swapped in its text."""
 
     @property
     def shift_fraction(self) -> float:
-        """How far unedited things may move within a pair, in widths of the image."""
+        """Return how far unedited things may move within a pair, in widths of the image."""
         if self.recipe.get("aligned", True):
             return 0
         return Tolerance.checked(self.recipe.get("tolerance", {})).shift_fraction
@@ -60,7 +60,7 @@ class SplitInfo(Settings):
     samples: PositiveInt
     ops: dict[str, NonNegativeInt]
     fingerprint: str | None
-    """Of the decoded content, for `val` and `test`."""
+    """Only `val` and `test` have a fingerprint, which is of their decoded content."""
     shards: tuple[ShardInfo, ...] = Field(min_length=1)
 
 
@@ -71,7 +71,7 @@ class Manifest(About):
     notes: tuple[str, ...] = ()
     rejections: dict[str, NonNegativeInt]
     rejected: tuple[str, ...] = ()
-    """The first rejections that name an input at fault."""
+    """These are the first rejections that name an input at fault."""
     splits: dict[SplitName, SplitInfo] = Field(min_length=1)
 
     @classmethod

@@ -16,37 +16,41 @@ NO_BOX: Box = (0, 0, 0, 0)
 
 
 class Tolerance(Settings):
-    """What may differ between two RGB images that are not aligned, without being the edit."""
+    """Two RGB images that are not aligned may differ by this much outside the edit."""
 
     shift_fraction: float = Field(default=0.024, gt=0, le=0.25)
-    """How far a thing may move along each axis, in widths of the image."""
+    """An object may move this far along each axis, in widths of the image."""
     brightness_levels: int = Field(default=20, ge=0, le=255)
-    """After the light of the two images has been matched."""
+    """Brightness may differ by this much, once the light of the two images has been matched."""
     colour_levels: int = Field(default=8, ge=0, le=255)
-    """In each chroma channel of YCrCb."""
+    """Each chroma channel of YCrCb may differ by this much."""
 
 
 def changed(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """(H, W) bool: the plain difference, exact for label maps and thresholded for RGB."""
+    """Return the plain difference as (H, W) bool: exact for label maps, thresholded for RGB."""
     if source.ndim == 2:
         return source != target
     still = cv2.inRange(cv2.absdiff(source, target), (0, 0, 0), (RGB_CHANGE,) * 3)
     return still == 0
 
 
+def as_mask(marked: np.ndarray) -> np.ndarray:
+    return marked.view(np.uint8) * np.uint8(255)
+
+
 def difference_mask(
     source: np.ndarray, target: np.ndarray, tolerance: Tolerance | None = None
 ) -> np.ndarray:
-    """(H, W) uint8: 255 where something changed, and 0 elsewhere.
+    """Return an (H, W) uint8 mask, with 255 where something changed and 0 elsewhere.
 
     Label maps are differenced exactly. An RGB mask is cleaned of specks and pinholes; with a
     `tolerance`, it also leaves out what only shifted a little or was lit differently.
     """
     if source.ndim == 2:
-        return changed(source, target).view(np.uint8) * np.uint8(255)
+        return as_mask(changed(source, target))
     if tolerance:
         return _tolerant(source, target, tolerance)
-    return _cleaned(changed(source, target).view(np.uint8) * np.uint8(255))
+    return _cleaned(as_mask(changed(source, target)))
 
 
 def shift_pixels(shift_fraction: float, width: int) -> int:
@@ -54,7 +58,7 @@ def shift_pixels(shift_fraction: float, width: int) -> int:
 
 
 def bounding_box(mask: np.ndarray) -> Box:
-    """`x0 y0 x1 y1` of a bool or uint8 mask, end exclusive; zeros if it is empty."""
+    """Return `x0 y0 x1 y1` of a bool or uint8 mask, end exclusive, or zeros if it is empty."""
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     return x, y, x + width, y + height
 
@@ -69,7 +73,7 @@ def main_patch_box(mask: np.ndarray, source: np.ndarray, target: np.ndarray) -> 
 
 
 def scaled_box(box: Box, old: tuple[int, int], new: tuple[int, int]) -> Box:
-    """In the pixels of an image that was scaled from the size `old` to `new`."""
+    """Scale a box along with its image, from the size `old` to `new`."""
     (x0, y0, x1, y1), across, down = box, new[0] / old[0], new[1] / old[1]
     return round(x0 * across), round(y0 * down), round(x1 * across), round(y1 * down)
 
@@ -81,9 +85,8 @@ def _cleaned(mask: np.ndarray) -> np.ndarray:
         _, patches, stats, _ = cv2.connectedComponentsWithStats(window)
         areas = stats[1:, cv2.CC_STAT_AREA]
         kept = np.append(False, areas >= min(SPECK_FRACTION * mask.size, areas.max()))
-        window[:] = cv2.morphologyEx(
-            window * kept.take(np.asarray(patches)), cv2.MORPH_CLOSE, _square(1)
-        )
+        without_specks = window * kept.take(np.asarray(patches))
+        window[:] = cv2.morphologyEx(without_specks, cv2.MORPH_CLOSE, _square(1))
     return mask
 
 
@@ -105,11 +108,8 @@ def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> n
     mask, difference = solid_seeds if solid_seeds.any() else seeds, cv2.absdiff(a, b)
     # Colour leads far round a thing, where brightness would stray into its neighbours' shadows.
     tinted = beyond(cv2.multiply(difference, np.array([0.0, 1, 1, 0])))
-    for pixels, steps in (
-        (seeds, reach),
-        (tinted, 2 * reach),
-        (beyond(difference), (reach + 1) // 2),
-    ):
+    growth = (seeds, reach), (tinted, 2 * reach), (beyond(difference), (reach + 1) // 2)
+    for pixels, steps in growth:
         for _ in range(steps):
             mask = mask | cv2.dilate(mask, _square(1)) & pixels
     # A thing that grew differs only in a ring, or part of one, round its old self.
@@ -120,7 +120,7 @@ def _tolerant(source: np.ndarray, target: np.ndarray, tolerance: Tolerance) -> n
 
 
 def _relit(image: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """`image` under the light of `like`. The median keeps edited things out of the estimate."""
+    """Relight `image` to match `like`. The median keeps edited things out of the estimate."""
     ours, theirs = (
         cv2.resize(x, (24, 16), interpolation=cv2.INTER_NEAREST).sum(2, np.float32) + 1
         for x in (image, like)

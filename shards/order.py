@@ -10,14 +10,14 @@ WINDOW_BYTES = 4 * 2**30
 
 
 def window_for(sizes: Sequence[int]) -> int:
-    """As many shards of these sizes as make `WINDOW_BYTES`, so that a cache can hold them."""
+    """Count how many shards of these sizes make `WINDOW_BYTES`, so that a cache can hold them."""
     return min(WINDOW_SHARDS, max(MIN_WINDOW_SHARDS, WINDOW_BYTES * len(sizes) // sum(sizes)))
 
 
 def epoch_order(
     counts: Sequence[int], seed: int, epoch: int, window: int = WINDOW_SHARDS
 ) -> Iterator[np.ndarray]:
-    """Each sample's position once, a window of shards at a time. `counts` are the shards' sizes.
+    """Yield each position once, a window of shards at a time. `counts` are the shards' sizes.
 
     Shards are shuffled, then samples within each window, so that only a window is needed at
     once. A set that fits the window is shuffled whole.
@@ -37,7 +37,7 @@ def batch_order(
     ranks: int = 1,
     window: int = WINDOW_SHARDS,
 ) -> Iterator[np.ndarray]:
-    """Endless batches of positions from step `start` on: this rank's share of each.
+    """Yield this rank's share of each batch of positions, from step `start` on, without end.
 
     Batches run on across epochs, so no sample is dropped and every batch is full.
     """

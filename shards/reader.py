@@ -27,7 +27,7 @@ SPACED_SHARDS = 24
 
 
 class Split:
-    """The samples of some shards, by position. A shard is indexed when it is first read."""
+    """A split gives its samples by position. Each shard is indexed when it is first read."""
 
     def __init__(
         self, files: Sequence[ShardFile], space: LabelSpace | None, task: TaskName = "edits"
@@ -40,7 +40,7 @@ class Split:
         return self._starts[-1]
 
     def __getitem__(self, position: int) -> Any:
-        """A `Sample`, or the item of whichever other task the shards were opened for."""
+        """Return a `Sample`, or the item of whichever other task the shards were opened for."""
         return self.item.read(self.record(position))
 
     def __iter__(self) -> Iterator[Any]:
@@ -52,7 +52,7 @@ class Split:
 
     @property
     def window(self) -> int:
-        """How many shards are shuffled together. It is the same wherever they lie."""
+        """Return how many shards are shuffled together. It is the same wherever they lie."""
         return window_for([file.bytes for file in self.files])
 
     def record(self, position: int) -> Record:
@@ -63,19 +63,19 @@ class Split:
     def records(
         self, shard: int | None = None, only: Container[str] | None = None
     ) -> Iterator[Record]:
-        """The records of one shard, or of all, in stored order, with all members or `only` some."""
+        """Yield one shard's records, or all, in stored order, with all members or `only` some."""
         for number in range(len(self.files)) if shard is None else [shard]:
             yield from self._read(number, range(self.counts[number]), only)
 
     def spaced(self, count: int) -> list[int]:
-        """Up to `count` evenly spaced positions, in few shards, since each may cost a download."""
+        """Pick up to `count` evenly spaced positions, in few shards, as each may be a download."""
         filled = np.flatnonzero(self.counts)
         shards = filled[:: -(-len(filled) // SPACED_SHARDS)]
         held = np.concatenate([np.arange(*self._starts[s : s + 2]) for s in shards])
         return held[np.linspace(0, len(held) - 1, min(count, len(held))).astype(int)].tolist()
 
     def find(self, key: str, shard: int) -> Record | None:
-        """The record of `key`, if one shard holds it."""
+        """Return the record of `key`, if the given shard holds it."""
         keys = _index(self.files[shard]).keys
         return next(self._read(shard, [keys.index(key)])) if key in keys else None
 
@@ -89,6 +89,7 @@ class Split:
     ) -> Iterator[Record]:
         file = self.files[shard]
         tar, index = _open(file)
+        built = bool(file.info)
         with tar:
             for position in positions:
                 members = {}
@@ -96,9 +97,7 @@ class Split:
                     if only is None or name in only:
                         tar.seek(offset)
                         members[name] = tar.read(size)
-                yield Record(
-                    index.keys[position], members, file.location, self.space, bool(file.info)
-                )
+                yield Record(index.keys[position], members, file.location, self.space, built)
 
 
 def _index(file: ShardFile) -> Index:
@@ -108,7 +107,7 @@ def _index(file: ShardFile) -> Index:
 
 
 def _open(file: ShardFile) -> tuple[BufferedReader, Index]:
-    """Once it is open, a file can be read to the end even if it is evicted or replaced."""
+    """Open and index a shard, which can then be read to the end even if evicted or replaced."""
     while True:
         path = file.local()
         try:
@@ -150,7 +149,7 @@ def _cached_index(opened: _Opened) -> Index:
 
 @dataclass(frozen=True)
 class ShardSet:
-    """Some shards, by split, with the manifest of their build if they have one."""
+    """This groups shards by split, with the manifest of their build if they have one."""
 
     name: str
     splits: dict[str, Split]
@@ -158,9 +157,9 @@ class ShardSet:
     manifest: Manifest | None
     task: TaskName = "edits"
     mirrorable: bool = False
-    """Whether the manifest of every build among them says so."""
+    """This is set if the manifest of every build among them allows mirroring."""
     shift_fraction: float = 0
-    """The least that a build among them allows for."""
+    """This is the least shift within a pair that any build among them allows for."""
 
     def expect(self, task: TaskName | None) -> "ShardSet":
         if task not in (None, self.task):
@@ -171,15 +170,19 @@ class ShardSet:
             )
         return self
 
+    def numbered_shards(self) -> list[tuple[str, int]]:
+        """List every shard as the name of its split and its number in that split."""
+        return [(name, n) for name, split in self.splits.items() for n in range(len(split.files))]
+
     def split(self, name: str) -> Split:
         if name not in self.splits:
             raise InputError(f"{self.name} has no {name} split; it has {', '.join(self.splits)}")
         return self.splits[name]
 
     def whole(self, name: str) -> SplitInfo | None:
-        """What the manifest says of a split, if all of its shards are here and no others."""
-        stated = dict[str, SplitInfo](self.manifest.splits.items() if self.manifest else ()).get(
-            name
-        )
-        here = {file.info for file in self.splits[name].files} if name in self.splits else set()
+        """Return the manifest's entry for a split, if all of its shards are here and no others."""
+        if not self.manifest or name not in self.splits:
+            return None
+        stated = dict[str, SplitInfo](self.manifest.splits.items()).get(name)
+        here = {file.info for file in self.splits[name].files}
         return stated if stated and here == set(stated.shards) else None

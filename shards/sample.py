@@ -1,4 +1,4 @@
-"""The triple that passes between all stages, and its five members in a shard."""
+"""The triple that passes between all stages, its metadata, and its members in a shard."""
 
 import hashlib
 import json
@@ -25,22 +25,22 @@ T = TypeVar("T")
 class Drawn(BaseModel, frozen=True, defer_build=True):
     object: str
     box: Box
-    """Round the whole of it, even where it is hidden or out of the image."""
+    """The box bounds the whole object, even where it is hidden or out of the image."""
 
 
 class Cues(BaseModel, frozen=True, defer_build=True):
-    """The keys of `extra` that the trainer reads. Any may be left out."""
+    """These are the keys of `extra` that the trainer reads. Any may be left out."""
 
     drawn: list[Drawn] | None = None
-    """Each piece that is drawn anew. By default there is one: `object`, in `target_box`."""
+    """These objects are drawn anew. By default there is one: `object`, in `target_box`."""
     named_side: Literal["left", "right"] | None = None
-    """The half of the image in which the instruction says that its object is."""
+    """The instruction says that its object is in this half of the image."""
     idempotent: bool = False
-    """Whether the instruction would leave its own target as it is."""
+    """If set, the instruction would leave its own target as it is."""
 
 
 class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True):
-    """What is known about an edit. Boxes bound the edited object's visible pixels."""
+    """This holds what is known about an edit. Boxes bound the edited object's visible pixels."""
 
     scene: str = ""
     op: str = ""
@@ -55,7 +55,7 @@ class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True)
         return _checked(cls.model_validate, values, origin, depth=1)
 
     def encode(self) -> bytes:
-        """`extra` is stored as a string, so that every sample has the same keys and types."""
+        """Encode as JSON, with `extra` as a string so that all samples have the same schema."""
         extra = json.dumps(self.extra, sort_keys=True, separators=(",", ":"))
         return json.dumps(self.model_dump() | {"extra": extra}, separators=(",", ":")).encode()
 
@@ -66,7 +66,7 @@ class Meta(BaseModel, frozen=True, defer_build=True, coerce_numbers_to_str=True)
 def _checked(
     validate: Callable[[Any], T], values: object, origin: str, depth: int | None = None
 ) -> T:
-    """`depth` is how much of the faulty key's path to name."""
+    """Validate `values`. An error names the first `depth` parts of the faulty key's path."""
     try:
         return validate(values)
     except ValidationError as error:
@@ -85,7 +85,7 @@ class Sample:
     mask: np.ndarray
     meta: Meta = field(default_factory=Meta)
     key: str = ""
-    """Given by the runner, so builders leave it empty."""
+    """The runner gives the key, so builders leave it empty."""
 
     @staticmethod
     def members(space: LabelSpace | None) -> dict[str, Kind]:
@@ -132,7 +132,7 @@ class Sample:
             space.check(self.target, origin)
 
     def digest(self) -> int:
-        """A hash of the decoded triple, which no PNG encoder or shard layout affects."""
+        """Hash the decoded triple, so that no PNG encoder or shard layout affects the result."""
         digest = hashlib.sha256(f"{self.source.shape} {self.instruction}".encode())
         digest.update(self.source.tobytes())
         digest.update(self.target.tobytes())
@@ -152,14 +152,14 @@ def check_sizes(origin: object, *images: np.ndarray) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A sample as it lies in a shard. Each member is decoded only when asked for."""
+    """A record is a sample as it lies in a shard. Each member is decoded only when asked for."""
 
     key: str
     members: dict[str, bytes]
     shard: str
     space: LabelSpace | None
     built: bool = True
-    """Whether a manifest vouches for it. Other people's members are read as users' files are."""
+    """If set, a manifest vouches for it. Other people's members are read as users' files are."""
 
     def __str__(self) -> str:
         return f"sample {self.key} in {self.shard}"
@@ -168,7 +168,7 @@ class Record:
         return read_image(self.picture(name), None, f"the {name} of {self}").pixels
 
     def image(self, name: str) -> np.ndarray:
-        """Label ids where the shards have a label space, and RGB elsewhere."""
+        """Decode an image as label ids if the shards have a label space, and otherwise as RGB."""
         if not (self.space and self.built):
             return read_image(self.picture(name), self.space, f"the {name} of {self}").pixels
         self.space.check(labels := self._plane(name), self)

@@ -33,7 +33,7 @@ class Damaged(InputError):
 
 @cache
 def _version(url: str, secrets: Secrets) -> tuple[str, int]:
-    """A name that changes with the file's size, date or ETag, and that size."""
+    """Return a name that changes with the file's size, date or ETag, and that size."""
     facts = request(url, lambda fs, path: fs.info(path), secrets, patience=OPENING_SECONDS)
     stable = {key: value for key, value in facts.items() if key not in ("name", "url")}
     return fingerprint([url, str(stable)]), facts["size"] or 0
@@ -42,12 +42,12 @@ def _version(url: str, secrets: Secrets) -> tuple[str, int]:
 @dataclass(frozen=True)
 class ShardFile:
     location: str
-    """Free of credentials."""
+    """The path or URL holds no credentials."""
     info: ShardInfo | None = None
-    """None for shards that came without a manifest."""
+    """Shards that came without a manifest have none."""
     secrets: Secrets = field(default=NO_SECRETS, compare=False)
     stamp: Stamp | None = field(default=None, compare=False)
-    """A local file's state when it was first opened."""
+    """This is a local file's state when it was first opened."""
 
     def __post_init__(self) -> None:
         if not self.remote:
@@ -69,7 +69,7 @@ class ShardFile:
         return self.info.sha256 if self.info else file_sha256(self.local())
 
     def local(self) -> Path:
-        """The file itself, or a cached copy that was checked on arrival."""
+        """Return the file itself, or a cached copy that was checked on arrival."""
         return fetch(*self._cache_entry(), self.download) if self.remote else Path(self.location)
 
     def check(self) -> None:
@@ -116,11 +116,7 @@ class ShardFile:
         copy_path(self._cache_entry()[0]).unlink(missing_ok=True)
 
     def _get(self, path: Path) -> None:
-        request(
-            self.location,
-            lambda filesystem, there: filesystem.get_file(there, str(path)),
-            self.secrets,
-        )
+        request(self.location, lambda fs, there: fs.get_file(there, str(path)), self.secrets)
 
     def _compare(self, path: Path) -> None:
         self.check_size(path)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def webdataset_pipeline(
     shards: Shards, split: str = "train", shuffle: bool = False
 ) -> "webdataset.DataPipeline":
-    """Dicts of `source`, `target`, `mask`, `instruction`, `meta` and `__key__`, label ids kept.
+    """Yield dicts of `source`, `target`, `mask`, `instruction`, `meta` and `__key__`, ids kept.
 
     Samples, not shards, are dealt out to nodes and loader workers, so any number of either gets
     each sample once a pass. With `shuffle`, every pass mixes all shards in a new order.
@@ -37,7 +37,7 @@ def webdataset_pipeline(
 
 
 def _shuffled(data: Split, positions: Iterable[int]) -> Iterator[int]:
-    """Unseeded, because a loader's workers start each pass as fresh copies that count no epochs."""
+    """Shuffle with no seed, since a loader's workers start each pass afresh and count no epochs."""
     own = np.zeros(len(data), bool)
     for position in positions:
         own[position] = True

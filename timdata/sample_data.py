@@ -24,7 +24,7 @@ from shards.support.settings import Settings, Size, read_versioned
 
 MARKER = "sample-data.json"
 VERSION = 1
-"""Rises whenever the same options would give other frames."""
+"""The version rises whenever the same options would give other frames."""
 VAL_EVERY = 6
 SUPERSAMPLING = 2
 MIN_SIDE, MAX_SIDE = 32, 4096
@@ -99,9 +99,8 @@ def _draw(
 def _options_in(folder: LocalFolder) -> SampleDataOptions | None:
     if (stored := folder.read(MARKER)) is None:
         return None
-    return SampleDataOptions.checked(
-        read_versioned(stored, folder / MARKER, VERSION), folder / MARKER
-    )
+    origin = folder / MARKER
+    return SampleDataOptions.checked(read_versioned(stored, origin, VERSION), origin)
 
 
 def _stored_options(owned: OwnedFolder[LocalFolder]) -> dict[str, Any] | None:
@@ -128,9 +127,9 @@ def _names(number: int) -> list[str]:
 
 
 def _write_frame(
-    folder: LocalFolder, options: SampleDataOptions, task: tuple[int, list[str]]
+    folder: LocalFolder, options: SampleDataOptions, job: tuple[int, list[str]]
 ) -> Files:
-    number, missing = task
+    number, missing = job
     street = StreetLayout(unit_random(options.seed, "street", number))
     width, height = options.size
     drawing = Raster(street, (width * SUPERSAMPLING, height * SUPERSAMPLING))

@@ -9,7 +9,6 @@ from pathlib import Path
 from shards.locate import Shards, open_shards
 from shards.manifest import SplitInfo
 from shards.reader import ShardSet
-from shards.remote.urls import is_url
 from shards.sample import Record, content_fingerprint
 from shards.support.console import tracked
 from shards.support.errors import InputError
@@ -24,7 +23,7 @@ class Verified:
     shards: int
     samples: int
     checksums: int
-    """How many of the shards had a SHA-256 in a manifest to be compared with."""
+    """This many of the shards had a SHA-256 in a manifest to be compared with."""
 
 
 @dataclass
@@ -40,7 +39,7 @@ def verify(shards: Shards, *, quick: bool = False, workers: int | None = None) -
     `quick` checks sizes, checksums and tar structure, and decodes no sample.
     """
     data = open_shards(shards, task=None)
-    jobs = [(name, n) for name, split in data.splits.items() for n in range(len(split.files))]
+    jobs = data.numbered_shards()
     found: dict[str, list[_Findings]] = {name: [] for name in data.splits}
     results = parallel_map(partial(_check_shard, data, quick), jobs, workers)
     for (name, _), findings in zip(jobs, tracked("Verifying", results, len(jobs)), strict=True):
@@ -70,14 +69,15 @@ def _check_shard(data: ShardSet, quick: bool, job: tuple[str, int]) -> _Findings
     try:
         split.files[number].check()
         for record in split.records(number, only=() if quick else None):
+            if quick:
+                continue
             try:
-                sample = None if quick else _decoded(record, data)
+                sample = _decoded(record, data)
             except InputError as error:
                 bad_samples.append(str(error))
                 continue
-            if sample:
-                findings.ops[sample.meta.op] += 1
-                findings.digest += 0 if name == "train" else sample.digest()
+            findings.ops[sample.meta.op] += 1
+            findings.digest += 0 if name == "train" else sample.digest()
     except (InputError, OSError) as error:
         findings.faults.append(str(error))
     if bad_samples:
@@ -113,9 +113,9 @@ def _untruths(data: ShardSet, name: str, info: SplitInfo, found: list[_Findings]
 
 
 def _strays(data: ShardSet, name: str) -> Iterator[str]:
-    """The dataset card names `SPLIT/*.tar`, so other tools would read an unlisted tar as data."""
+    """Report tars that the manifest omits, which other tools would read through `SPLIT/*.tar`."""
     files = data.splits[name].files
-    if not is_url(files[0].location):
+    if not files[0].remote:
         listed = {Path(file.location) for file in files}
         for stray in sorted({*Path(files[0].location).parent.glob("[!.]*.tar")} - listed):
             yield f"{stray} is not in the manifest. Move it out of the build."

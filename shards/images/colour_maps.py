@@ -10,16 +10,14 @@ from shards.labels import LabelSpace, cityscapes
 from shards.support.errors import InputError
 
 JPEG_TOLERANCE = 24
-"""How far, in RGB units, compression moves the colour inside a region."""
+"""JPEG compression moves the colour inside a region by up to this many RGB units."""
 MIN_RECOGNISED = 0.6
 """A JPEG is no colour map if any part of it has a smaller share of pixels near a class's colour."""
 PARTS = 2, 4
-"""Down and across. A photo may fill only some of a picture, beside its map."""
+"""Colours are judged in this many parts, down and across, as a photo may lie beside its map."""
 UNLABELLED, EGO_VEHICLE, OUT_OF_ROI, STATIC = 0, 1, 3, 4
 FRAME = 5 / 1024
-"""The thickness of the `out of roi` frame round a Cityscapes map, in heights of the map."""
-
-
+"""The `out of roi` frame round a Cityscapes map is this thick, in heights of the map."""
 _PACKING = np.array([1 << 16, 1 << 8, 1], np.int32)
 
 
@@ -31,7 +29,8 @@ def ids_from_colours(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: ob
 def has_class_colours(rgb: np.ndarray, space: LabelSpace) -> bool:
     """Tell whether most of what is not black has the colour of some class."""
     packed, palette = (x.astype(np.int32) @ _PACKING for x in (rgb[::4, ::4], space.palette))
-    return 2 * np.isin(lit := packed[packed > 0], palette).sum() > len(lit)
+    lit = packed[packed > 0]
+    return 2 * np.isin(lit, palette).sum() > len(lit)
 
 
 def with_void_placed(ids: np.ndarray) -> np.ndarray:
@@ -55,8 +54,7 @@ def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object
     squares = (colours**2).sum(1)[:, None] - 2 * colours @ palette.T + (palette**2).sum(1)
     nearest, near = np.zeros(1 << 24, np.uint8), present
     nearest[codes] = squares.argmin(1)
-    exact = squares.min(1).max() == 0  # as a lossless WebP is
-    lossy = lossy and not exact
+    lossy = lossy and squares.min(1).max() != 0  # a WebP may be lossless
     near[codes] = squares.min(1) <= (JPEG_TOLERANCE**2 if lossy else 0)
     ids, sure = nearest[packed], near[packed]
     if lossy:  # the blend along a border can look like a third class, but only in a thin line
@@ -65,11 +63,8 @@ def _nearest_ids(rgb: np.ndarray, space: LabelSpace, lossy: bool, origin: object
         sure &= cv2.dilate(inside.view(np.uint8), square) > 0
     if sure.all():
         return ids
-    if (
-        not lossy
-        or cv2.resize(sure.astype(np.float32), PARTS[::-1], interpolation=cv2.INTER_AREA).min()
-        < MIN_RECOGNISED
-    ):
+    recognised = cv2.resize(sure.astype(np.float32), PARTS[::-1], interpolation=cv2.INTER_AREA)
+    if not lossy or recognised.min() < MIN_RECOGNISED:
         y, x = np.unravel_index((~near[packed]).argmax(), sure.shape)
         raise InputError(
             f"{origin} has the colour {tuple(rgb[y, x].tolist())} at ({x}, {y}), which is no "

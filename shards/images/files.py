@@ -44,14 +44,14 @@ SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, eq=False)
 class ImageFile:
-    """A file as its user saved it, and what it means."""
+    """This holds an image file both as its user saved it and as decoded pixels."""
 
     pixels: np.ndarray
-    """Label ids, or sRGB."""
+    """These are label ids, or sRGB colours."""
     original: Image.Image
     space: LabelSpace | None
     values: np.ndarray | None = None
-    """The ids as they are stored. None where the file holds colours."""
+    """These are the ids as they are stored, or None where the file holds colours."""
     scheme: IdScheme | None = None
     has_instances: bool = False
 
@@ -61,11 +61,11 @@ class ImageFile:
         return read_image(encode_png(pixels, space), space)
 
     def stored_as(self, labels: np.ndarray) -> np.ndarray:
-        """Return (H, W, C): how this file would store a map. Classes may share a value."""
+        """Return a map as this file would store it, (H, W, C). Classes may share a value."""
         assert self.space
-        return (
-            self.scheme.values.take(labels)[..., None] if self.scheme else self.space.paint(labels)
-        )
+        if self.scheme:
+            return self.scheme.values.take(labels)[..., None]
+        return self.space.paint(labels)
 
     def save(self, pixels: np.ndarray, path: Path) -> None:
         _write(self.restored(pixels), path, LOSSLESS if self.scheme else FORMATS)
@@ -78,7 +78,8 @@ class ImageFile:
         if self.space:
             colours, profile = self.space.paint(pixels), None
         else:
-            (colours, profile), edited = from_srgb(pixels, original), edited.any(2)
+            colours, profile = from_srgb(pixels, original)
+            edited = edited.any(2)
         if original.has_transparency_data:
             image = original.convert("RGBA")
         else:
@@ -112,7 +113,8 @@ def read_image(file: bytes | PathLike, space: LabelSpace | None, origin: object 
         if not (file := local_path(file)).is_file():
             raise InputError(f"there is no image at {file}")
         origin = origin or file
-    image = open_image(file, origin := origin or "the image")
+    origin = origin or "the image"
+    image = open_image(file, origin)
     if not space:
         return ImageFile(as_rgb(image, origin), image, None)
     if image.mode == "P" and (scheme := _palette_scheme(image, space)):
@@ -126,14 +128,13 @@ def read_image(file: bytes | PathLike, space: LabelSpace | None, origin: object 
     labels = cv2.LUT(classes, scheme.labels)
     if scheme.name == TRAIN_IDS:
         labels = with_void_placed(labels)
-    numbered = values.dtype != np.uint8 and (
-        values.max() >= IDS_PER_CLASS or "instance" in Path(str(origin)).name.lower()
-    )
+    named_instances = "instance" in Path(str(origin)).name.lower()
+    numbered = values.dtype != np.uint8 and (named_instances or values.max() >= IDS_PER_CLASS)
     return ImageFile(labels, image, space, values, scheme, bool(numbered))
 
 
 def holds_street_ids(image: Image.Image) -> bool:
-    """Tell a map of bare Cityscapes ids, which as a picture would be all but black."""
+    """Tell whether an image holds bare Cityscapes ids, which as a picture look all but black."""
     if image.format in LOSSY or image.mode == "F":
         return False
     try:
@@ -173,13 +174,13 @@ def _palette(scheme: IdScheme, space: LabelSpace) -> np.ndarray:
 
 
 def _palette_scheme(image: Image.Image, space: LabelSpace) -> IdScheme | None:
-    """A palette names its scheme, if it gives each index in use the colour of that id."""
+    """Return the scheme in which the palette gives each index in use the colour of that id."""
     palette = bytes(image.getpalette() or [])
     if palette.startswith(space.palette.tobytes()) and image.getextrema()[1] < len(space):  # type: ignore[operator]
         return label_ids(space)
     used = np.flatnonzero(image.histogram())
     colours = np.frombuffer(palette.ljust(768, b"\0"), np.uint8).reshape(-1, 3)[used]
-    for scheme in [label_ids(space), *([train_ids()] if space == cityscapes() else [])]:
+    for scheme in [label_ids(space), train_ids()] if space == cityscapes() else [label_ids(space)]:
         known = np.isin(used, [*scheme.values, IGNORED]).all()
         if known and np.array_equal(colours, _palette(scheme, space)[used]):
             return scheme
@@ -192,7 +193,8 @@ def _stored_ids(image: Image.Image, space: LabelSpace, origin: object) -> np.nda
         values = np.asarray(image)
     elif is_grey(colours := stored_rgb(image)):
         values, palette = colours[..., 0], space.palette
-        if values.any() and np.isin(values, palette[(palette == palette[:, :1]).all(1), 0]).all():
+        class_greys = palette[(palette == palette[:, :1]).all(1), 0]
+        if values.any() and np.isin(values, class_greys).all():
             return None
     elif image.mode == "P" and not has_class_colours(colours, space):
         values = np.asarray(image)
@@ -225,7 +227,7 @@ def _classes(values: np.ndarray, space: LabelSpace, origin: object) -> np.ndarra
 def _number_instances(
     values: np.ndarray, before: np.ndarray, labels: np.ndarray, edited: np.ndarray
 ) -> None:
-    """New pixels of an object join the instance that they border most, or else start a new one."""
+    """Give an object's new pixels the instance that they border most, or else a new one."""
     from cityscapesscripts.helpers.labels import id2label
 
     used = np.unique(before)

@@ -16,7 +16,7 @@ IGNORED = 255
 TRAIN_CLASSES = 19
 """Some tools also use this number, and not 255, for what is ignored."""
 VOID, GROUND = [0, 1, 2, 3, 4, 5, IGNORED], [6, 7, 8, 9, 22]
-"""Label ids. The ground is bare ground, road, pavement, parking and terrain."""
+"""These are label ids. The ground is bare ground, road, pavement, parking and terrain."""
 LABEL_IDS, TRAIN_IDS = "Cityscapes' label ids", "Cityscapes' train ids"
 CATEGORY_IDS = "Cityscapes' category ids"
 STREET_IDS = {
@@ -31,7 +31,7 @@ STREET_IDS = {
     "Mapillary Vistas' ids": (65, 13, 55, 17, 30, 27),
     "COCO-Stuff's ids": (181, 148, 2, 95, 168, 156),
 }
-"""Each scheme's highest id, and its ids of road, car, building, vegetation and sky."""
+"""Each scheme gives its highest id, and its ids of road, car, building, vegetation and sky."""
 MIN_FIT, MIN_FOREIGN_FIT = 0.2, 0.4
 MAX_VOID_SHARE, MIN_GROUND_SHARE = 1 / 3, 0.05
 SCENE_CLASSES = 6
@@ -42,13 +42,13 @@ JUDGED_ROWS = 16
 
 @dataclass(frozen=True, eq=False)
 class IdScheme:
-    """Two tables between a file's values and label ids."""
+    """A scheme translates between a file's values and label ids, in both directions."""
 
     name: str
     labels: np.ndarray
-    """The label id of each of the 256 values."""
+    """This gives the label id of each of the 256 values."""
     values: np.ndarray
-    """The value of each label id."""
+    """This gives the stored value of each label id."""
 
 
 @cache
@@ -91,7 +91,8 @@ def scheme_of(values: np.ndarray, space: LabelSpace, origin: object, name: str =
 def likeliest_scheme(values: np.ndarray) -> str | None:
     """Name the scheme in which a map looks most like a street, if it does in any."""
     shares = _shares(values)
-    (upper, lower), used = shares, np.flatnonzero(shares[:, :IGNORED].sum(0))
+    upper, lower = shares
+    used = np.flatnonzero(shares[:, :IGNORED].sum(0))
     # The fit is the geometric mean of the two halves' shares that are in their place.
     fits = {
         name: np.sqrt((lower[road] + lower[car] / 2) * upper[above].sum())
@@ -116,11 +117,8 @@ def _fault(values: np.ndarray, likeliest: str | None, highest: int) -> str | Non
         return f"seems to hold {likeliest}"
     shares = _shares(values)
     whole, low_ids = shares.mean(0), highest <= TRAIN_CLASSES
-    void, ground, scene = (
-        whole[VOID].sum(),
-        whole[GROUND].sum(),
-        np.count_nonzero(whole) >= SCENE_CLASSES,
-    )
+    void, ground = whole[VOID].sum(), whole[GROUND].sum()
+    scene = np.count_nonzero(whole) >= SCENE_CLASSES
     if void >= MAX_VOID_SHARE and (ground < MIN_GROUND_SHARE or low_ids):
         return f"is no street in label ids: {void:.0%} of it would be void"
     if scene and shares[1, GROUND].sum() < MIN_GROUND_SHARE:
@@ -131,12 +129,11 @@ def _fault(values: np.ndarray, likeliest: str | None, highest: int) -> str | Non
 
 
 def _shares(values: np.ndarray) -> np.ndarray:
-    """Return (2, 256): each value's share of the upper half, and of the lower."""
+    """Return each value's share of the upper half and of the lower half, as (2, 256)."""
     step = max(1, len(values) // (4 * JUDGED_ROWS))
     halves = np.array_split(values[step // 2 :: step, step // 2 :: step], 2)
-    return np.array(
-        [np.bincount(half.ravel(), minlength=256) / max(1, half.size) for half in halves]
-    )
+    shares = [np.bincount(half.ravel(), minlength=256) / max(1, half.size) for half in halves]
+    return np.array(shares)
 
 
 def check_label_ids(labels: np.ndarray, space: LabelSpace, origin: object) -> None:

@@ -55,8 +55,10 @@ def as_rgb(image: Image.Image, origin: object = "the image") -> np.ndarray:
     """Return what a viewer shows, in sRGB. Transparency lies over white."""
     if image.mode == "F":
         raise InputError(f"{origin} holds floats, whose range is unknown. Save it as 8-bit.")
-    if image.mode.startswith("I") and not 0 <= min(ends := image.getextrema()) <= max(ends) < 2**16:  # type: ignore[operator]
-        raise InputError(f"{origin} holds values outside 0 to 65,535. Save it as 8-bit.")
+    if image.mode.startswith("I"):
+        values = np.asarray(image)
+        if values.min() < 0 or int(values.max()) >= 2**16:
+            raise InputError(f"{origin} holds values outside 0 to 65,535. Save it as 8-bit.")
     if not (transform := _transform(image, to_srgb=True)):
         return stored_rgb(image)
     plain = image if image.mode == "CMYK" else Image.fromarray(stored_rgb(image))
@@ -67,7 +69,7 @@ def stored_rgb(image: Image.Image) -> np.ndarray:
     """Return the file's own values, whatever its profile. Only true 16-bit grey is scaled down."""
     if image.mode.startswith("I"):
         values = np.asarray(image)
-        image = Image.fromarray((values >> 8 * int(values.max() > 255)).astype(np.uint8))
+        image = Image.fromarray((values >> 8 if values.max() > 255 else values).astype(np.uint8))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -96,9 +98,8 @@ def _profile_transform(profile: bytes, mode: str, to_srgb: bool) -> "ImageCmsTra
 
     try:
         own, srgb = ImageCms.getOpenProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
-        transform = ImageCms.buildTransform(
-            own if to_srgb else srgb, srgb if to_srgb else own, mode, "RGB"
-        )
+        given, wanted = (own, srgb) if to_srgb else (srgb, own)
+        transform = ImageCms.buildTransform(given, wanted, mode, "RGB")
     except ImageCms.PyCMSError:
         return None
     colours = Image.fromarray(np.uint8(np.mgrid[:256:51, :256:51, :256:51].T.reshape(6, -1, 3)))
@@ -122,7 +123,7 @@ def pixel_digest(pixels: np.ndarray) -> bytes:
 
 
 def encode_png(pixels: np.ndarray, space: LabelSpace | None = None) -> bytes:
-    """With a label space, a palette PNG whose index is the label id."""
+    """Encode a PNG. With a label space, it has a palette whose index is the label id."""
     image = Image.fromarray(pixels)
     if space:
         image.putpalette(space.palette.tobytes())
@@ -136,7 +137,7 @@ def size_of(pixels: np.ndarray) -> tuple[int, int]:
 
 
 def alike_in_shape(*images: np.ndarray) -> bool:
-    """Whether they could show one scene at different sizes."""
+    """Tell whether the images could show one scene at different sizes."""
     aspects = [width / height for width, height in map(size_of, images)]
     return max(aspects) <= min(aspects) * (1 + ASPECT_TOLERANCE)
 
@@ -164,5 +165,5 @@ def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def picture(pixels: np.ndarray, space: LabelSpace | None) -> np.ndarray:
-    """RGB to look at, whichever kind `pixels` is."""
+    """Return an RGB picture of `pixels`, which are label ids if there is a label space."""
     return space.paint(pixels) if space else pixels

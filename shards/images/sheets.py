@@ -12,23 +12,23 @@ from shards.images.pixels import encode_png, size_of
 from shards.labels import LabelSpace
 
 CaptionedRow = tuple[str, Sequence[np.ndarray]]
-"""A caption, and the pictures under it."""
+"""A row is a caption and the pictures under it."""
 
 HIGHLIGHT = (255, 214, 0)
 GAP, FONT_SIZE, LINE_HEIGHT = 6, 14, 18
-"""Pixels."""
+"""These are in pixels."""
 MAX_CAPTION_LINES = 3
 
 
 def mask_overlay(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """`image` in dim grey, lit where `mask` is set. The mask is bool, 0 to 1, or uint8 to 255."""
+    """Dim `image` to grey, and light it under `mask`, which is bool, 0 to 1, or uint8 to 255."""
     weight = mask.astype(np.float32) / (255 if mask.dtype == np.uint8 else 1)
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) * (0.6 - 0.45 * weight)
     return cv2.merge([cv2.convertScaleAbs(grey + 0.8 * level * weight) for level in HIGHLIGHT])
 
 
 def fitted(pixels: np.ndarray, size: tuple[int, int]) -> tuple[int, int]:
-    """The largest size within `size` that has the shape of `pixels`."""
+    """Return the largest size within `size` that has the shape of `pixels`."""
     width, height = size_of(pixels)
     scale = min(size[0] / width, size[1] / height)
     return max(1, round(width * scale)), max(1, round(height * scale))
@@ -37,7 +37,7 @@ def fitted(pixels: np.ndarray, size: tuple[int, int]) -> tuple[int, int]:
 def captioned_grid(
     rows: Sequence[CaptionedRow], headings: Sequence[str] = (), across: int = 1
 ) -> np.ndarray:
-    """Rows of pictures under their captions, `across` rows side by side. Sizes may differ.
+    """Lay out rows of pictures under their captions, `across` rows side by side. Sizes may differ.
 
     `headings` name the pictures of a row, once, at the top.
     """
@@ -70,5 +70,5 @@ def captioned_grid(
 
 
 def data_uri(pixels: np.ndarray, space: LabelSpace | None = None) -> str:
-    """A PNG to embed in a page. With a label space, `pixels` are label ids, and stay small."""
+    """Encode a PNG to embed in a page. With a label space, `pixels` are ids, and stay small."""
     return "data:image/png;base64," + base64.b64encode(encode_png(pixels, space)).decode()

@@ -25,7 +25,7 @@ def cache_folder() -> Path:
 
 
 def cache_limit() -> int:
-    """In bytes."""
+    """Return the most bytes that the cache may hold."""
     given = os.environ.get(LIMIT_VARIABLE) or DEFAULT_GIB
     with suppress(ValueError, OverflowError):
         if (limit := int(float(given) * 2**30)) > 0:
@@ -38,7 +38,7 @@ def copy_path(name: str) -> Path:
 
 
 def fetch(name: str, size: int, download: Callable[[Path], None]) -> Path:
-    """The copy called `name`, marked as just used. If it is missing, one process downloads it."""
+    """Return the copy called `name`, marked as just used. One process downloads a missing one."""
     copy = copy_path(name)
     with suppress(FileNotFoundError):
         os.utime(copy)

@@ -16,7 +16,7 @@ from shards.support.errors import InputError
 R = TypeVar("R")
 
 OPENING_SECONDS = 4
-"""How long a first request is retried: briefly, since the address may simply be wrong."""
+"""A first request is retried only briefly, since the address may simply be wrong."""
 RETRY_SECONDS = 120
 STALL_SECONDS = 30
 LONGEST_WAIT_SECONDS = 10
@@ -26,7 +26,7 @@ _LASTING_BY_NAME = ("NoCredentialsError", "ParamValidationError")
 _UNQUOTED = re.compile(r'[^!-~]|["<>\\^`{|}]|%(?![0-9A-Fa-f]{2})')
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _filesystems: set[Any] = set()
-"""Never freed: a forked worker that freed its copy would close its parent's connections."""
+"""These are never freed: a forked worker that freed one would close its parent's connections."""
 
 
 class Denied(InputError):
@@ -41,7 +41,7 @@ def request(
     verb: str = "read",
     patience: float = RETRY_SECONDS,
 ) -> R:
-    """`action(filesystem, path)`, repeated for `patience` seconds after it first fails."""
+    """Call `action(filesystem, path)`, and retry for `patience` seconds after it first fails."""
     patience, deadline = float(os.environ.get("TIMDATA_RETRY_SECONDS", patience)), 0.0
     for attempt in count():
         try:

@@ -18,7 +18,7 @@ DOWNLOAD_THREADS = 6
 
 
 def check_cache_holds(split: Split, window: int) -> None:
-    """In a cache that cannot hold two windows, nearly every sample would cost a download."""
+    """Refuse a cache that cannot hold two windows, as nearly every sample would cost a download."""
     sizes = np.cumsum(sorted((file.bytes for file in split.files if file.remote), reverse=True))
     if not len(sizes) or (needed := sizes[: 2 * window][-1]) <= (limit := cache_limit()):
         return

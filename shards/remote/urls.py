@@ -17,7 +17,7 @@ def is_url(location: str) -> bool:
 
 @dataclass(frozen=True)
 class Secrets:
-    """The `user:password@` and `?token` of a URL. They apply to every file under it."""
+    """These are the `user:password@` and `?token` of a URL, and apply to every file under it."""
 
     login: str = field(default="", repr=False)
     query: str = field(default="", repr=False)
@@ -30,7 +30,7 @@ NO_SECRETS = Secrets()
 
 
 def split_secrets(location: str) -> tuple[str, Secrets]:
-    """A location that is fit to show, and what was taken out of it."""
+    """Return a location that is fit to show, and the secrets that were taken out of it."""
     if not is_url(location):
         return location, NO_SECRETS
     login = match[0] if (match := _LOGIN.search(location)) else ""

@@ -17,7 +17,7 @@ from shards.support.errors import InputError, redacted
 T = TypeVar("T")
 LOG_EVERY_SECONDS = 15
 _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|insufficient memory|bad_alloc", re.I)
-"""How torch and OpenCV say it, since neither raises `MemoryError`."""
+"""These are torch's and OpenCV's words for it, since neither raises `MemoryError`."""
 
 
 class Advance(Protocol):
@@ -25,7 +25,7 @@ class Advance(Protocol):
 
 
 class _Commands(TyperGroup):
-    """Typer's own errors quote the arguments, and an argument may be a URL with a password."""
+    """This redacts Typer's own errors, which quote arguments that may be URLs with passwords."""
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -73,13 +73,13 @@ def log(message: str) -> None:
 
 
 def _speaks() -> bool:
-    """Under torchrun, the first rank reports for all."""
+    """Tell whether this process reports. Under torchrun, the first rank reports for all."""
     return os.environ.get("RANK", "0") == "0" or "WORLD_SIZE" not in os.environ
 
 
 @contextmanager
 def progress(title: str, total: float, done: int = 0) -> Iterator[Advance]:
-    """A bar with the time left. Where stderr is no terminal, a line now and then."""
+    """Show a bar with the time left or, where stderr is no terminal, a line now and then."""
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 

@@ -12,7 +12,7 @@ _QUERY = re.compile(r"(\w\w:/[^\s?]*)\?\S*")
 
 
 class InputError(Exception):
-    """A mistake in a file or an option. The message names it, and the cure."""
+    """A file or an option is wrong. The message names it, and the cure."""
 
     def __init__(self, message: str) -> None:
         super().__init__(redacted(message))

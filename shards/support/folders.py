@@ -15,7 +15,7 @@ LOCK = ".timdata.lock"
 
 
 class Folder(Protocol):
-    """What the rule of ownership needs of a folder, on disk or in an object store."""
+    """The rule of ownership needs these operations of a folder, on disk or in an object store."""
 
     def __truediv__(self, name: str) -> Self: ...
 
@@ -69,9 +69,8 @@ class LocalFolder:
         except Timeout:
             raise second_writer(self) from None
         except OSError as error:
-            raise InputError(
-                f"cannot write to {self} ({error.strerror}). Choose another folder."
-            ) from None
+            message = f"cannot write to {self} ({error.strerror}). Choose another folder."
+            raise InputError(message) from None
         try:
             with held:
                 try:

@@ -8,7 +8,7 @@ from shards.manifest import MANIFEST
 from shards.support.errors import InputError
 from shards.support.files import PathLike, local_path
 from shards.support.folders import LocalFolder
-from shards.support.ownership import Files, read_record
+from shards.support.ownership import read_record
 from shards.support.unrecorded import build_files, run_files
 
 PAGE_SUFFIXES = ".html", ".htm"
@@ -43,24 +43,25 @@ def output_file(
 
 
 def _part_of(path: Path) -> str | None:
-    if path.name == MANIFEST and any(path.parent.glob("*/*.tar")) | any(path.parent.glob("*.tar")):
+    """Name the build, run or other folder of ours that `path` belongs to, if there is one."""
+    if path.name == MANIFEST and any(any(path.parent.glob(tars)) for tars in ("*.tar", "*/*.tar")):
         return "a build"
     for parent in path.parents[:DEEPEST_OWNED]:
-        folder, name = LocalFolder(parent), path.relative_to(parent).as_posix()
-        if record := read_record(folder):
-            found = {record[0].holds: record[1]}
-        else:
-            found = {"a build": build_files(folder), "a run": run_files(folder)}
-            found |= _unrecorded_whole(folder, name)
-        if noun := next((noun for noun, files in found.items() if name in files), None):
+        if noun := _owner(LocalFolder(parent), path.relative_to(parent).as_posix()):
             return f"{noun} in {parent}"
     return None
 
 
-def _unrecorded_whole(folder: LocalFolder, name: str) -> dict[str, Files]:
-    """With no record to ask, take a marker, and all that lies in the folders by it, for ours."""
-    ours = folder.exists(name) and ("/" in name or name in MARKERS or name.endswith("_meta.json"))
-    marked = (
-        noun for file, noun in MARKERS.items() if b'"format_version"' in (folder.read(file) or b"")
-    )
-    return {noun: {name: None} for noun in marked} if ours else {}
+def _owner(folder: LocalFolder, name: str) -> str | None:
+    if record := read_record(folder):
+        header, files = record
+        return header.holds if name in files else None
+    for noun, files in ("a build", build_files(folder)), ("a run", run_files(folder)):
+        if name in files:
+            return noun
+    # With no record to ask, a marker is ours, and so is all that lies in the folders beside it.
+    if folder.exists(name) and ("/" in name or name in MARKERS or name.endswith("_meta.json")):
+        for marker, noun in MARKERS.items():
+            if b'"format_version"' in (folder.read(marker) or b""):
+                return noun
+    return None

@@ -22,7 +22,7 @@ RECORD_VERSION = 1
 
 F = TypeVar("F", bound=Folder)
 Files = dict[str, str | None]
-"""Each file's checksum. A file that no longer has it was edited, and so has become the user's.
+"""This maps files to checksums. A file that no longer has its own was edited, and is the user's.
 
 None marks a file that is ours whatever it holds, such as a shard, a checkpoint or a log."""
 Options = Mapping[str, Any]
@@ -30,15 +30,15 @@ Options = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Contents:
-    """What a command keeps in its folder."""
+    """This describes what a command keeps in its folder."""
 
     noun: str
     marker: str = ""
-    """The file that readers look for first, and that a successor therefore delivers last."""
+    """Readers look for this file first, so a successor delivers it last."""
     unrecorded: Callable[[Any], Files] = lambda folder: {}
-    """Lists our files in a folder from the first release, which kept no record."""
+    """This lists our files in a folder from the first release, which kept no record."""
     among_others: bool = False
-    """Whether the folder may already hold the user's files when we first write to it."""
+    """If set, the folder may already hold the user's files when we first write to it."""
 
 
 class _Header(Settings):
@@ -80,7 +80,7 @@ def claim(folder: F, contents: Contents) -> Iterator["OwnedFolder[F]"]:
 
 
 class OwnedFolder(Generic[F]):
-    """A folder with the record of our files in it. Use `claim` to get one for writing."""
+    """This is a folder with the record of our files in it. Use `claim` to get one for writing."""
 
     def __init__(self, folder: F, contents: Contents) -> None:
         self.folder, self.contents = folder, contents
@@ -184,20 +184,13 @@ class OwnedFolder(Generic[F]):
     def promote(self, spare: Callable[[str], bool] = lambda name: False) -> None:
         """Put the successor's files in place of ours, of which those to `spare` also stay."""
         successor = self._successor()
+        here, there = self.folder, successor.folder
         new = {
-            name: successor.files[name]
-            if name in successor.files
-            else successor.folder.checksum(name)
-            for name in successor.folder.walk()
-            if name != RECORD
+            name: successor.files[name] if name in successor.files else there.checksum(name)
+            for name in self._waiting()
         }
-        self.check_free(
-            name
-            for name in new
-            if self.folder.exists(name)
-            and not self.owns(name)
-            and self.folder.checksum(name) != successor.folder.checksum(name)
-        )
+        users = (name for name in new if here.exists(name) and not self.owns(name))
+        self.check_free(name for name in users if here.checksum(name) != there.checksum(name))
         old = [name for name in self.files if name not in new]
         self._retired = [name for name in old if not spare(name) and self.owns(name)]
         self.files = {name: self.files[name] for name in old if spare(name)} | new
@@ -219,17 +212,18 @@ class OwnedFolder(Generic[F]):
 
     def _successor_has(self, options: Options, stored: Callable[[Self], Options | None]) -> bool:
         with suppress(InputError):
-            return (earlier := stored(self._successor())) is not None and not differences(
-                earlier, options
-            )
+            earlier = stored(self._successor())
+            return earlier is not None and not differences(earlier, options)
         return False
 
+    def _waiting(self) -> list[str]:
+        return [name for name in (self.folder / SUCCESSOR).walk() if name != RECORD]
+
     def _take_over(self) -> None:
-        """Every step can be repeated. Meanwhile there is no marker, so no reader sees a mixture."""
-        marker = self.contents.marker
-        waiting = [name for name in (self.folder / SUCCESSOR).walk() if name != RECORD]
-        self.folder.remove([marker] * (marker in waiting) + (self._retired or []))
-        for name in sorted(waiting, key=marker.__eq__):
+        """Move the successor's files in, repeatably. The marker is absent while they are mixed."""
+        marker, waiting, retired = self.contents.marker, self._waiting(), self._retired or []
+        self.folder.remove([marker, *retired] if marker in waiting else retired)
+        for name in sorted(waiting, key=lambda name: name == marker):
             self.folder.move(f"{SUCCESSOR}/{name}", name)
         self.folder.remove(f"{SUCCESSOR}/{name}" for name in (RECORD, *self.files))
         self._retired = None

@@ -29,7 +29,7 @@ def core_count() -> int:
 def parallel_map(
     function: Callable[[T], R], items: Iterable[T], workers: int | None = None, chunk: int = 1
 ) -> Iterator[R]:
-    """`map`, on `workers` processes (every core by default), `chunk` items to a task.
+    """Map in order on `workers` processes (every core by default), `chunk` items to a task.
 
     `function` reaches each worker once, so it may carry large state.
     """
@@ -66,7 +66,7 @@ def parallel_map(
 
 
 def _lost_worker(pool: ProcessPoolExecutor) -> InputError:
-    """A worker that the system killed has a signal for its exit code."""
+    """Explain the loss of a worker. One that the system killed has a signal for its exit code."""
     for process in (processes := list(pool._processes.values())):
         process.join(1)
     if multiprocessing.get_start_method() != "fork" and any(p.exitcode == 1 for p in processes):
@@ -80,7 +80,7 @@ def _lost_worker(pool: ProcessPoolExecutor) -> InputError:
 
 
 def _oldest(pending: deque[Future[list[R]]]) -> list[R]:
-    """It stays pending until it is done, so that Ctrl-C does not wait for the last task."""
+    """Wait for the oldest task. It stays pending until done, so Ctrl-C does not wait for it."""
     results = pending[0].result()
     pending.popleft()
     return results

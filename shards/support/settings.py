@@ -25,11 +25,11 @@ def _width_and_height(value: object) -> object:
 
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(_width_and_height)]
-"""Width and height, also accepted as the text `WxH`."""
+"""A size is a width and a height, and is also accepted as the text `WxH`."""
 
 
 class Settings(BaseModel):
-    """A frozen record that refuses unknown keys, and values of the wrong type or range."""
+    """Settings are frozen, and refuse unknown keys and values of the wrong type or range."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -41,9 +41,8 @@ class Settings(BaseModel):
     def _with_present_names(cls, values: Any) -> Any:
         for old, new in cls.RENAMED if isinstance(values, dict) else ():
             if old in values:
-                values = {key: value for key, value in values.items() if key != old} | {
-                    new: values[old]
-                }
+                values = dict(values)
+                values[new] = values.pop(old)
         return values
 
     @classmethod
@@ -60,7 +59,7 @@ class Settings(BaseModel):
             raise InputError(f"{origin}: {'; '.join(faults)}") from None
 
     def updated(self, changes: Mapping[str, Any], origin: object = "options") -> Self:
-        """A copy with `changes`, nested or under dotted keys. `None` leaves a setting as it is."""
+        """Copy with `changes`, nested or under dotted keys. `None` leaves a setting as it is."""
         values = self.model_dump()
         for dotted, value in flatten(changes):
             if value is None:
@@ -116,7 +115,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Each setting that differs, in words."""
+    """Describe in words each setting that differs."""
     before, after = dict(flatten(old)), dict(flatten(new))
     return [
         f"{key} was {before.get(key)}, now {after.get(key)}"
@@ -126,5 +125,5 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def fingerprint(value: object) -> str:
-    """A short digest of anything that JSON can hold."""
+    """Return a short digest of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

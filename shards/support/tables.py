@@ -10,7 +10,7 @@ class Table:
     headings: list[str]
     rows: list[list[str]]
     labels: int = 1
-    """The leading columns that hold names; the others hold numbers."""
+    """This many leading columns hold names, and the others hold numbers."""
     shares: list[list[float]] | None = None
     """For counts, this is each number's share of its column, which a page draws as a bar."""
 
@@ -21,7 +21,7 @@ class Table:
 
     def markdown(self) -> str:
         lines = self._aligned([[escaped(x) for x in row] for row in (self.headings, *self.rows)])
-        marks = [":"[: n >= self.labels] for n in range(len(self.headings))]
+        marks = ["" if n < self.labels else ":" for n in range(len(self.headings))]
         lines.insert(1, [mark.rjust(len(x), "-") for mark, x in zip(marks, lines[0], strict=True)])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -34,7 +34,7 @@ class Table:
 
 
 def printable(text: str) -> str:
-    """Control characters in a name or an instruction must not drive the terminal."""
+    """Escape control characters, so that no name or instruction can drive the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 

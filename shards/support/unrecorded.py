@@ -26,7 +26,7 @@ def build_files(folder: Folder) -> Files:
         for name in (f"{UNFINISHED}/{name}" for name in (folder / UNFINISHED).names()):
             with suppress(*_DAMAGED):
                 shard = _json(folder, name)["shard"]
-                files |= dict.fromkeys([name, *([ShardInfo.checked(shard).path] if shard else [])])
+                files |= dict.fromkeys([name, ShardInfo.checked(shard).path] if shard else [name])
     with suppress(*_DAMAGED):
         manifest = Manifest.checked(_json(folder, MANIFEST))
         files |= dict.fromkeys([MANIFEST, *(shard.path for shard in manifest.shards)])
@@ -47,8 +47,8 @@ def run_files(folder: Folder) -> Files:
             names.append(f"samples/step-{int(json.loads(line)['step']):07}.png")
     for name in (folder / "scores").names():
         with suppress(*_DAMAGED):
-            protocol = _json(folder, f"scores/{name}")["protocol"]
-            names += [f"scores/{name}"] * (name == scores_name(protocol))
+            if name == scores_name(_json(folder, f"scores/{name}")["protocol"]):
+                names.append(f"scores/{name}")
     return dict.fromkeys(name for name in names if folder.exists(name))
 
 
@@ -58,7 +58,7 @@ def scores_name(protocol: dict[str, Any]) -> str:
 
 
 def _task_files(folder: Folder) -> tuple[str, ...] | None:
-    """Return None unless this is a run. Where its config is damaged, the weights tell."""
+    """List the files that a run's task adds, or return None if this is no run."""
     with suppress(*_DAMAGED):
         config = _json(folder, "config.json")
         if config["format_version"] and config["config"]["preset"] and config["data"]["size"]:
@@ -67,10 +67,8 @@ def _task_files(folder: Folder) -> tuple[str, ...] | None:
         return None
     from safetensors import SafetensorError, safe_open
 
-    with (
-        suppress(SafetensorError, *_DAMAGED),
-        safe_open(f"{folder}/state.safetensors", "np") as file,
-    ):
+    state = f"{folder}/state.safetensors"  # where the config is damaged, the checkpoint tells
+    with suppress(SafetensorError, *_DAMAGED), safe_open(state, "np") as file:
         if {"position", "crc32"} <= json.loads(file.metadata()["notes"]).keys():
             return _TASK_FILES["narratives"]
     return None

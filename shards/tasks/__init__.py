@@ -15,11 +15,11 @@ TaskName = Literal["edits", "photos", "narratives"]
 
 
 class Item(Protocol):
-    """One sample of any task, as the runner, the reader, `verify` and `inspect` see it."""
+    """An item is one sample of any task, as the runner, reader, `verify` and `inspect` see it."""
 
     @staticmethod
     def members(space: LabelSpace | None) -> dict[str, Kind]:
-        """The files of a sample. The first is one that no other task has."""
+        """List the files of a sample. The first is one that no other task has."""
 
     @classmethod
     def read(cls, record: Record) -> Self: ...
@@ -36,22 +36,26 @@ class Item(Protocol):
     def encode(self, space: LabelSpace | None) -> dict[str, bytes]: ...
 
     def digest(self) -> int:
-        """A hash of the decoded content, which no encoder or shard layout affects."""
+        """Hash the decoded content, so that no encoder or shard layout affects the result."""
 
     def shown(self, space: LabelSpace | None) -> tuple[str, dict[str, np.ndarray]]:
-        """A caption, and RGB pictures by name."""
+        """Return a caption, and RGB pictures by name."""
 
 
 @dataclass(frozen=True)
 class Task:
     item: type[Item]
     content: str
-    """What the samples are, for the dataset card and for messages."""
+    """This says what the samples are, for the dataset card and for messages."""
     trainer: str
-    """The command that learns from them."""
+    """This command trains on the samples."""
+
+    @property
+    def first_member(self) -> str:
+        return next(iter(self.item.members(None)))
 
     def member(self, kind: Kind, space: LabelSpace | None) -> str | None:
-        """The name of its first member of this kind."""
+        """Name a sample's first member of this kind."""
         return next((name for name, own in self.item.members(space).items() if own == kind), None)
 
 
@@ -63,6 +67,5 @@ TASKS: dict[TaskName, Task] = {
 
 
 def task_of(members: Container[str]) -> TaskName:
-    """The task of a sample that came without a manifest."""
-    marks = {name: next(iter(task.item.members(None))) for name, task in TASKS.items()}
-    return next((name for name, mark in marks.items() if mark in members), "edits")
+    """Recognise the task of a sample that came without a manifest."""
+    return next((name for name, task in TASKS.items() if task.first_member in members), "edits")

@@ -22,22 +22,22 @@ JPEG_QUALITY = 92
 TRACE_COLOUR = (0, 0, 0)
 
 NARRATED, WORDS_ONLY, IMAGE_ONLY = "narrated", "words only", "image only"
-"""The values of `op`. A sample has every member even so: empty text, or blank pictures."""
+"""These are the values of `op`. A sample always has every member, if only empty or blank."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Narrative:
     words: list[str]
     tags: np.ndarray
-    """A label id for each word."""
+    """Each word has a label id."""
     trace: np.ndarray
-    """(N, 3): x and y from 0 to 1, and the number of the word being spoken. N may be 0."""
+    """The (N, 3) rows are x and y from 0 to 1, and the number of the spoken word. N may be 0."""
     layout: np.ndarray
-    """(H, W) label ids."""
+    """The layout holds (H, W) label ids."""
     instances: np.ndarray
-    """(H, W) uint8: each thing's number, and 0 elsewhere."""
+    """This (H, W) uint8 map holds each thing's number, and 0 elsewhere."""
     photo: np.ndarray
-    """(H, W, 3). Black if there is none."""
+    """The photo is (H, W, 3), and is black if there is none."""
     meta: Meta = field(default_factory=Meta)
     key: str = ""
 
@@ -82,7 +82,7 @@ class Narrative:
         }
 
     def digest(self) -> int:
-        """Without the photo, whose pixels depend on the JPEG encoder."""
+        """Hash all but the photo, whose pixels depend on the JPEG encoder."""
         parts = [*self._texts().values(), self.layout.tobytes(), self.instances.tobytes()]
         return int.from_bytes(hashlib.sha256(b"\0".join(parts)).digest())
 
@@ -104,13 +104,13 @@ class Narrative:
 
 @cache
 def tag_ids() -> dict[str, int]:
-    """Tags are class names with hyphens for spaces. Two more tags mean no class."""
+    """Map tags to ids. A tag is a class name with hyphens for spaces; two more mean no class."""
     ids = {name.replace(" ", "-"): number for number, name in enumerate(coco_stuff().classes)}
     return ids | {"other": UNLABELLED, "background": UNLABELLED}
 
 
 def parse_tagged(words: bytes, tags: bytes, origin: object) -> tuple[list[str], np.ndarray]:
-    """A line of words and a line of tags, in a shard or in the TRECS authors' files."""
+    """Parse a line of words and a line of tags, from a shard or the TRECS authors' files."""
     try:
         said, names = words.decode("utf-8-sig").split(), tags.decode("utf-8-sig").split()
         ids = np.array([tag_ids()[name] for name in names], np.uint8)
@@ -124,6 +124,6 @@ def parse_tagged(words: bytes, tags: bytes, origin: object) -> tuple[list[str], 
 
 
 def tagged_words(record: Record) -> tuple[list[str], np.ndarray]:
-    """Without decoding any picture."""
+    """Read a record's words and tags without decoding any picture."""
     members = record.members
     return parse_tagged(members.get("words.txt", b""), members.get("tags.txt", b""), record)

@@ -12,13 +12,13 @@ from typing_extensions import TypedDict
 from shards.support.errors import InputError
 
 POINTS_PER_SECOND = 20
-"""A third of what is recorded, which leaves the hull of a quick circle as it is."""
+"""This is a third of the recorded rate, which leaves the hull of a quick circle as it is."""
 
 _WORD = re.compile(r"<unk>|\w+(?:'\w+)*")
 
 
 def split_words(text: str) -> list[str]:
-    """As in the TRECS authors' files: lower case, and no punctuation."""
+    """Split text into lower-case words with no punctuation, as in the TRECS authors' files."""
     return _WORD.findall(text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
 
 
@@ -52,7 +52,7 @@ class Recording(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False, defe
             ) from None
 
     def phrases(self) -> list[tuple[list[str], float, float]]:
-        """Each utterance that has words, with its start and end."""
+        """List each utterance that has words, with its start and end."""
         return [
             (words, said["start_time"], said["end_time"])
             for said in self.timed_caption
@@ -60,19 +60,18 @@ class Recording(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False, defe
         ]
 
     def words(self) -> list[str]:
-        return [word for words, _, _ in self.phrases() for word in words] or split_words(
-            self.caption
-        )
+        timed = [word for words, _, _ in self.phrases() for word in words]
+        return timed or split_words(self.caption)
 
     def points(self) -> np.ndarray:
-        """(N, 3): x, y and seconds, in order of time, while the mouse was over the image."""
+        """Return (N, 3) x, y and seconds, in order of time, while the mouse was over the image."""
         timed = [point for stroke in self.traces or () for point in stroke if "t" in point]
         points = np.array(list(map(itemgetter("x", "y", "t"), timed)), float).reshape(-1, 3)
         points = points[((points[:, :2] >= 0) & (points[:, :2] <= 1)).all(1)]
         return points[np.unique(np.floor(points[:, 2] * POINTS_PER_SECOND), return_index=True)[1]]
 
     def trace(self) -> np.ndarray:
-        """(N, 3): x, y and the number of the last word that had been begun."""
+        """Return (N, 3) x, y and the number of the last word that had been begun."""
         points = self.points()
         starts = [
             start + (end - start) * place / len(words)
@@ -86,11 +85,11 @@ class Recording(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False, defe
 
 
 def in_pixels(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """(N, 2) int32, from x and y as shares of the width and height."""
+    """Return (N, 2) int32 pixels, from x and y as shares of the width and height."""
     return np.clip(points[:, :2] * size, 0, np.subtract(size, 1)).astype(np.int32)
 
 
 def hull_mask(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """(H, W) bool: the convex hull of (N, 2) pixels. That of a straight stroke is a line."""
+    """Fill the convex hull of (N, 2) pixels, as (H, W) bool. A straight stroke gives a line."""
     mask = np.zeros(size[::-1], np.uint8)
     return cv2.fillConvexPoly(mask, cv2.convexHull(pixels), (1,)).view(bool)

@@ -10,8 +10,7 @@ from PIL import Image
 from tests.fixtures import chromium, visit  # noqa: F401
 from tests.toy import Toy, toy_files, toy_sample, write_tar
 from timdata import InputError, inspect, open_shards, run_build
-from timdata.inspect import survey
-from timdata.inspect import views as terminal
+from timdata.inspect import survey, views
 from timdata.inspect.gallery import contact_sheet
 
 HOSTILE = '</script><img src=x onerror="window.ran=1">"[bold]{{ 7*7 }}\x1b[2J'
@@ -54,7 +53,7 @@ def test_leaked_scenes_and_pasted_objects_are_found(tmp_path, capsys):
         ("test", 2): toy_sample("test", extra={"bystanders": [{"donor": "train#3"}]}),
     }
     run_build(Toy({"train": 9, "test": 4}, twist=lambda *place: leaks.get(place)), tmp_path)
-    terminal.show(report := inspect(tmp_path))
+    views.show(report := inspect(tmp_path))
     assert (report.leakage[0].scenes, report.leakage[0].pasted_objects) == (1, 2)
     assert "train and test share train.1, train#2, train#3" in capsys.readouterr().out
 
@@ -62,7 +61,7 @@ def test_leaked_scenes_and_pasted_objects_are_found(tmp_path, capsys):
 def test_a_large_split_is_sampled_and_says_so(toy_build, monkeypatch, capsys):
     monkeypatch.setattr(survey, "SAMPLES_READ", 50)
     monkeypatch.setattr(survey, "MIN_SHARDS_READ", 1)
-    terminal.show(report := inspect(toy_build, workers=1))
+    views.show(report := inspect(toy_build, workers=1))
     train = report.splits["train"]
     assert train.read <= 100
     assert train.objects == {"car": 200, "person": 50}
@@ -81,7 +80,7 @@ def test_foreign_shards_with_the_fewest_members(tmp_path, capsys):
     files = {n: d for n, d in toy_files(rgb=True).items() if "json" not in n and "mask" not in n}
     for name in ("train.tar", "test.tar"):
         write_tar(tmp_path / name, files)
-    terminal.show(report := inspect(tmp_path, html=tmp_path / "a.html", sheet=tmp_path / "a.png"))
+    views.show(report := inspect(tmp_path, html=tmp_path / "a.html", sheet=tmp_path / "a.png"))
     assert report.splits["train"].mask_percent.median == 6.25
     assert "not recorded" in capsys.readouterr().out
     assert (tmp_path / "a.html").read_text().count("<article") == 6
@@ -138,8 +137,8 @@ def hostile(tmp_path_factory):
 
 
 def test_text_stays_text_in_the_terminal(hostile, capsys):
-    terminal.show(inspect(hostile))
-    terminal.show(inspect(hostile, key="train_0000000_000"))
+    views.show(inspect(hostile))
+    views.show(inspect(hostile, key="train_0000000_000"))
     printed = capsys.readouterr().out
     assert "\x1b" not in printed
     assert "[bold]{{ 7*7 }}\\x1b[2J" in printed
@@ -186,6 +185,6 @@ def test_an_unwritable_output_gets_a_message(toy_build, option, name):
 
 def test_a_narrow_terminal_loses_no_column(toy_build, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "44")
-    terminal.show(inspect(toy_build, workers=1))
+    views.show(inspect(toy_build, workers=1))
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["samples", "250", "10", "20"] in rows

@@ -1,4 +1,4 @@
-"""What runs a build's tasks: processes on this machine, or Ray."""
+"""The engines that run a build's jobs: processes on this machine, or Ray."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ MAX_CHUNK = 32
 
 @contextmanager
 def started(engine: Engine, address: str | None, workers: int | None) -> Iterator["EngineMap"]:
-    """An `address` is that of a Ray cluster, and so implies Ray."""
+    """Start an engine and yield its map. An `address` is that of a Ray cluster, so implies Ray."""
     if engine not in get_args(Engine):
         raise InputError(f"the engine is {' or '.join(get_args(Engine))}, not {engine!r}")
     if workers is not None and workers < 1:
@@ -35,7 +35,7 @@ def started(engine: Engine, address: str | None, workers: int | None) -> Iterato
 
 
 class EngineMap(Map):
-    """An engine's ordered map, under a progress bar."""
+    """This runs an engine's ordered map under a progress bar."""
 
     def __init__(self, ordered_map: Callable[..., Iterator[Any]]) -> None:
         self._map = ordered_map

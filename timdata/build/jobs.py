@@ -1,4 +1,4 @@
-"""A task turns a run of consecutive units into one shard. It is the unit of work and of retry."""
+"""A job turns a run of consecutive units into one shard. It is the unit of work and of retry."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ class ShardJob:
 
 
 class Receipt(Settings):
-    """What a finished task wrote and rejected."""
+    """A receipt records what a finished job wrote and rejected."""
 
     split: SplitName
     shard: ShardInfo | None
@@ -43,36 +43,36 @@ class Receipt(Settings):
     rejections: dict[str, int]
     rejected: list[str]
     faults: int
-    """How many of the rejections were the fault of an input."""
+    """This many of the rejections were the fault of an input."""
 
 
 def deal(plan: Plan[Any]) -> list[ShardJob]:
-    """Cut a plan into tasks, in a way that no worker count affects."""
-    tasks = []
+    """Cut a plan into jobs, in a way that no worker count affects."""
+    jobs = []
     for split in SPLITS:
         units, rate = plan.units.get(split, ()), plan.samples_per_unit
         rate = max(rate.get(split, 1) if isinstance(rate, Mapping) else rate, 1e-3)
         samples = min(SAMPLES_PER_SHARD, max(MIN_SAMPLES_PER_SHARD, len(units) * rate / MIN_SHARDS))
         step = max(1, round(samples / rate))
         for number, first in enumerate(range(0, len(units), step)):
-            tasks.append(ShardJob(split, number, first, units[first : first + step]))
-    return tasks
+            jobs.append(ShardJob(split, number, first, units[first : first + step]))
+    return jobs
 
 
 def perform(
     make: Callable[[SplitName, Any], Iterable[Item | Rejection]],
     space: LabelSpace | None,
     out: Store,
-    task: ShardJob,
+    job: ShardJob,
 ) -> Receipt:
     ops: Counter[str] = Counter()
     rejections: Counter[str] = Counter()
     rejected, faults, digests = [], [], []
 
     def encoded() -> Iterator[tuple[str, dict[str, bytes]]]:
-        for unit_number, unit in enumerate(task.units, task.first_unit):
+        for unit_number, unit in enumerate(job.units, job.first_unit):
             kept = 0
-            for made in make(task.split, unit):
+            for made in make(job.split, unit):
                 if isinstance(made, Rejection):
                     rejections[made.reason] += 1
                     if made.culprit:
@@ -80,14 +80,14 @@ def perform(
                         faults.append(made.faulty)
                     continue
                 ops[made.meta.op] += 1
-                if task.split != "train":
+                if job.split != "train":
                     digests.append(made.digest())
-                yield f"{task.split}_{unit_number:07}_{kept:03}", made.encode(space)
+                yield f"{job.split}_{unit_number:07}_{kept:03}", made.encode(space)
                 kept += 1
 
-    shard = out.write_shard(task.path, encoded())
+    shard = out.write_shard(job.path, encoded())
     return Receipt(
-        split=task.split,
+        split=job.split,
         shard=shard,
         ops=ops,
         digest=sum(digests),

@@ -1,5 +1,6 @@
 """One writer to a folder in an object store, which has no locks: a file that expires."""
 
+import os
 import socket
 import time
 from collections.abc import Callable, Iterator
@@ -35,7 +36,7 @@ class Holder(Settings):
 
 @dataclass(frozen=True)
 class Lease:
-    """One command's claim on a folder. Its workers have copies, with the same token."""
+    """A lease is one command's claim on a folder. Its workers have copies, with the same token."""
 
     folder: str
     secrets: Secrets
@@ -46,7 +47,7 @@ class Lease:
         if holder := self._holder(OPENING_SECONDS):
             if not holder.gone:
                 raise second_writer(self.folder)
-            self._send(lambda filesystem, path: filesystem.rm_file(path))
+            self._send(lambda fs, path: fs.rm_file(path))
         try:
             self._write("create")
         except FileExistsError:
@@ -60,7 +61,7 @@ class Lease:
             renewal.join()
             with suppress(InputError):
                 self.check(OPENING_SECONDS)
-                self._send(lambda filesystem, path: filesystem.rm_file(path))
+                self._send(lambda fs, path: fs.rm_file(path))
 
     def check(self, patience: float = RETRY_SECONDS) -> None:
         """Stop a writer that stalled for so long that another has taken its place."""
@@ -77,22 +78,16 @@ class Lease:
                 self._write("overwrite")
 
     def _holder(self, patience: float) -> Holder | None:
-        url = f"{self.folder}/{LEASE}"
+        url, secrets = f"{self.folder}/{LEASE}", self.secrets
         with suppress(FileNotFoundError, ValueError):
-            stored = request(
-                url, lambda fs, path: fs.cat_file(path), self.secrets, patience=patience
-            )
+            stored = request(url, lambda fs, path: fs.cat_file(path), secrets, patience=patience)
             return Holder.model_validate_json(stored)
         return None
 
     def _write(self, mode: str) -> None:
-        host, process, until = (
-            socket.gethostname(),
-            psutil.Process().pid,
-            time.time() + LEASE_SECONDS,
-        )
-        stored = Holder(host=host, process=process, until=until, token=self.token).model_dump_json()
-        self._send(lambda filesystem, path: filesystem.pipe_file(path, stored.encode(), mode=mode))
+        until = time.time() + LEASE_SECONDS
+        me = Holder(host=socket.gethostname(), process=os.getpid(), until=until, token=self.token)
+        self._send(lambda fs, path: fs.pipe_file(path, me.model_dump_json().encode(), mode=mode))
 
     def _send(self, action: Callable[[Any, str], object]) -> None:
         url = f"{self.folder}/{LEASE}"

@@ -25,7 +25,7 @@ RETRIES = 3
 CONNECT_SECONDS = 10
 WIND_DOWN_SECONDS = 30
 RESULTS_AHEAD = 8
-"""For each core, how many results may wait behind a slow task."""
+"""For each core, this many results may wait behind a slow task."""
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def kept_private() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str | None, workers: int | None) -> Iterator[None]:
-    """To the caller's own Ray, the cluster at `address` or `$RAY_ADDRESS`, or a private one."""
+    """Connect to the caller's own Ray, the cluster at `address` or `$RAY_ADDRESS`, or a new one."""
     if ray.is_initialized():
         yield
         return
@@ -55,10 +55,9 @@ def connected(address: str | None, workers: int | None) -> Iterator[None]:
         if address := address or os.environ.get("RAY_ADDRESS"):
             _join(address, quiet)
         else:
+            cores = workers or core_count()
             with kept_private():
-                ray.init(
-                    "local", num_cpus=workers or core_count(), include_dashboard=False, **quiet
-                )
+                ray.init("local", num_cpus=cores, include_dashboard=False, **quiet)
         yield
     finally:
         ray.shutdown()
@@ -80,7 +79,7 @@ def _join(address: str, options: dict[str, Any]) -> None:
 def ray_map(
     function: Callable[[Any], Any], items: Sequence[Any], workers: int | None, chunk: int
 ) -> Iterator[Any]:
-    """`map`, with at most `workers` tasks at once. `function` reaches each worker once."""
+    """Map in order, with at most `workers` tasks at once. `function` reaches each worker once."""
     # As bytes, or arrays would arrive read-only. In a list, or Ray would fetch it for every task.
     shared = [ray.put(cloudpickle.dumps(function))]
     apply = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_apply)

@@ -69,11 +69,11 @@ def _build(
 ) -> Manifest:
     """Fill `workspace`, which is `folder` itself or its successor."""
     plan = builder.plan(spread)
-    about, tasks, store = builder.about, deal(plan), workspace.folder
-    folder.check_free([CARD, MANIFEST, *(task.path for task in tasks)])
-    start(workspace, options_of(about), tasks)
+    about, jobs, store = builder.about, deal(plan), workspace.folder
+    folder.check_free([CARD, MANIFEST, *(job.path for job in jobs)])
+    start(workspace, options_of(about), jobs)
     work = partial(carry_out, store, partial(perform, plan.make, about.label_space, store))
-    receipts = list(_naming_few(spread(work, tasks, "Building", chunk=1)))
+    receipts = list(_naming_few(spread(work, jobs, "Building", chunk=1)))
     try:
         manifest = _assemble(about, plan.notes, store, receipts)
     except InputError:
@@ -89,7 +89,7 @@ def default_out(source: str) -> Path:
 
 
 def _naming_few(receipts: Iterable[Receipt]) -> Iterator[Receipt]:
-    """Only the build's first rejections keep their names, so that memory stays bounded."""
+    """Keep the names of only the build's first rejections, so that memory stays bounded."""
     room = MAX_NAMED_REJECTIONS
     for receipt in receipts:
         yield receipt.model_copy(update={"rejected": receipt.rejected[:room]})
@@ -102,11 +102,8 @@ def _assemble(about: About, notes: Sequence[str], out: Store, receipts: list[Rec
     samples = sum(receipt.shard.samples for receipt in receipts if receipt.shard)
     faults = sum(receipt.faults for receipt in receipts)
     if not samples or faults > max(samples, MAX_FAULTS_OVERLOOKED):
-        outcome = (
-            f"rejected {faults:,} inputs and kept only {samples:,}"
-            if samples
-            else "gave no samples"
-        )
+        mostly_faults = f"rejected {faults:,} inputs and kept only {samples:,}"
+        outcome = mostly_faults if samples else "gave no samples"
         reasons = ", ".join(f"{reason} ({count})" for reason, count in rejections.items())
         example = f" The first: {rejected[0]}" if rejected else ""
         raise InputError(f"the build {outcome}. Rejected: {reasons or 'nothing'}.{example}")
@@ -129,7 +126,7 @@ def _assemble(about: About, notes: Sequence[str], out: Store, receipts: list[Rec
 def _split_info(split: SplitName, out: Store, receipts: list[Receipt]) -> SplitInfo:
     shards = []
     for number, shard in enumerate(receipt.shard for receipt in receipts if receipt.shard):
-        path = shard_path(split, number)  # a task with no samples leaves no gap in a brace range
+        path = shard_path(split, number)  # a job with no samples leaves no gap in a brace range
         if path != shard.path:
             out.move(shard.path, path)
         shards.append(shard.model_copy(update={"path": path}))

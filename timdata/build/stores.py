@@ -1,9 +1,9 @@
 """Where a build goes: a folder on disk, or a prefix in an object store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +33,7 @@ class DiskStore(LocalFolder):
 
 @dataclass(frozen=True)
 class ObjectStore:
-    """An object appears whole or not at all, so nothing needs a temporary name."""
+    """This is a folder in an object store. Objects appear whole, so none needs a temporary name."""
 
     url: str
     secrets: Secrets
@@ -45,10 +45,8 @@ class ObjectStore:
     def __truediv__(self, name: str) -> Self:
         return replace(self, url=f"{self.url}/{name}")
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with self.lease.held():
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        return self.lease.held()
 
     def names(self) -> list[str]:
         return self._listed(lambda fs, path: fs.ls(path, detail=False))

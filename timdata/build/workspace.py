@@ -1,4 +1,4 @@
-"""The output folder of a build: what it holds, and which tasks are already done."""
+"""The output folder of a build: what it holds, and which jobs are already done."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -42,16 +42,16 @@ def stored_manifest(store: Store) -> Manifest | None:
     return Manifest.parse(stored, f"{store}/{MANIFEST}")
 
 
-def start(workspace: Workspace, options: Options, tasks: Sequence[ShardJob]) -> None:
-    names = (name for task in tasks for name in (task.path, _receipt_name(task)))
+def start(workspace: Workspace, options: Options, jobs: Sequence[ShardJob]) -> None:
+    names = (name for job in jobs for name in (job.path, _receipt_name(job)))
     workspace.reserve([STARTED, MANIFEST, *names])
     workspace.folder.write(STARTED, json.dumps(options))
 
 
-def carry_out(store: Store, work: Callable[[ShardJob], Receipt], task: ShardJob) -> Receipt:
-    """Do a task unless it is done. The worker files the receipt, so no slow task delays it."""
+def carry_out(store: Store, work: Callable[[ShardJob], Receipt], job: ShardJob) -> Receipt:
+    """Do a job unless it is done. The worker files the receipt, so no slow job delays it."""
     with suppress(ValueError):  # no receipt, or a damaged one
-        earlier = Receipt.model_validate_json(store.read(_receipt_name(task)) or "")
+        earlier = Receipt.model_validate_json(store.read(_receipt_name(job)) or "")
         if not earlier.shard or is_intact(store, earlier.shard):
             return earlier
     if not store.exists(STARTED):
@@ -59,8 +59,8 @@ def carry_out(store: Store, work: Callable[[ShardJob], Receipt], task: ShardJob)
             f"a worker cannot see {store}. "
             "On a cluster, --out must be a URL, or a folder that all nodes share."
         )
-    receipt = work(task)
-    store.write(_receipt_name(task), receipt.model_dump_json())
+    receipt = work(job)
+    store.write(_receipt_name(job), receipt.model_dump_json())
     return receipt
 
 
@@ -89,5 +89,5 @@ def close(workspace: Workspace) -> None:
         workspace.keep_only(workspace.files.keys() - {STARTED})
 
 
-def _receipt_name(task: ShardJob) -> str:
-    return f"{UNFINISHED}/{task.path.rpartition('/')[2]}.json"
+def _receipt_name(job: ShardJob) -> str:
+    return f"{UNFINISHED}/{job.path.rpartition('/')[2]}.json"

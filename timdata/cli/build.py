@@ -30,8 +30,9 @@ Address = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another build in OUT.")]
 Build = Callable[..., "Manifest"]
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="The column, if unusually named.")]
+
 app = new_app("Turn a source dataset into WebDataset shards.")
-Column = Annotated[str | None, typer.Option(metavar="NAME", help="If it has an unusual name.")]
 
 
 def build_command(build: Build) -> Callable[..., None]:
@@ -206,7 +207,7 @@ def photos(
 def shapes(
     samples: Annotated[
         int | None,
-        typer.Option(min=1, help="For train with val, and again for test.", show_default="18K"),
+        typer.Option(min=1, help="Samples in train with val, and in test.", show_default="18K"),
     ] = None,
     jitter: Annotated[
         bool, typer.Option("--jitter", help="Shift, turn and relight between source and target.")

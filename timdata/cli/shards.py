@@ -48,9 +48,9 @@ def inspect(
     if as_json:
         print(report.model_dump_json(indent=1))
     else:
-        from timdata.inspect import views as terminal
+        from timdata.inspect import views
 
-        terminal.show(report)
+        views.show(report)
     for written in filter(None, (html, sheet)):
         log(f"Wrote {written}")
 

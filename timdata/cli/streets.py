@@ -1,4 +1,4 @@
-"""`timdata sample-data`."""
+"""The command that generates sample streets, `timdata sample-data`."""
 
 import shlex
 from pathlib import Path

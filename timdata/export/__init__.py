@@ -8,7 +8,6 @@ from builders.folder.exported import SIDECAR, Exported, Format
 from shards.locate import Shards, open_shards
 from shards.reader import ShardSet
 from shards.support.console import log, tracked
-from shards.support.console import progress as progress
 from shards.support.errors import InputError
 from shards.support.files import PathLike, local_path, write_atomically
 from shards.support.folders import LocalFolder
@@ -26,7 +25,7 @@ def export(
     workers: int | None = None,
     overwrite: bool = False,
 ) -> dict[str, int]:
-    """Write `shards` to `out` as `parquet`, `folders` or `tim-gan`. Returns the splits' sizes."""
+    """Write `shards` to `out` as `parquet`, `folders` or `tim-gan`. Return the splits' sizes."""
     if format not in FORMATS:
         raise InputError(f"there is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     data, out = open_shards(shards), local_path(out)
@@ -52,10 +51,10 @@ def export(
 def _write(data: ShardSet, about: Exported, out: Path, workers: int | None) -> None:
     if about.format == "parquet":
         import_module("datasets.arrow_writer")  # once, and not again in each worker
-    tasks = [(name, n) for name, split in data.splits.items() for n in range(len(split.files))]
-    results = parallel_map(partial(_export_shard, data, out, about.format), tasks, workers)
+    jobs = data.numbered_shards()
+    results = parallel_map(partial(_export_shard, data, out, about.format), jobs, workers)
     entries: dict[str, list[Entry]] = {name: [] for name in data.splits}
-    for (name, _), written in zip(tasks, tracked("Exporting", results, len(tasks)), strict=True):
+    for (name, _), written in zip(jobs, tracked("Exporting", results, len(jobs)), strict=True):
         entries[name] += written
     FORMATS[about.format].finish(out, entries, about)
     write_atomically(out / SIDECAR, about.model_dump_json())
@@ -82,8 +81,8 @@ def _unrecorded_files(overwrite: bool, folder: LocalFolder) -> Files:
     return {SIDECAR: None} | (FORMATS[about.format].files(folder.path, about) if overwrite else {})
 
 
-def _export_shard(data: ShardSet, out: Path, format: Format, task: tuple[str, int]) -> list[Entry]:
-    name, shard = task
+def _export_shard(data: ShardSet, out: Path, format: Format, job: tuple[str, int]) -> list[Entry]:
+    name, shard = job
     split = data.splits[name]
     batch = ShardExport(out, name, shard, sum(split.counts[:shard]), split.records(shard))
     return FORMATS[format].write(batch)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,17 +23,19 @@ PARQUET_COLUMNS = {"source": "input_image", "target": "edited_image", "mask": "m
 ROWS_PER_GROUP = 100
 
 Entry = dict[str, Any]
-"""A sample's instruction, its JSON keys, and where its images went."""
+"""An entry holds a sample's instruction, its JSON keys, and the paths of its images."""
+ImageFolders = Callable[[str], Mapping[str, str]]
+"""Given a split, this returns the folder of each kind of image."""
 
 
 class ShardExport(NamedTuple):
-    """The records of one shard."""
+    """A worker is given the records of one shard, and the folder to write them to."""
 
     out: Path
     split: str
     shard: int
     first: int
-    """The position of the first record in its split."""
+    """This is the position of the first record in its split."""
     records: Iterator[Record]
 
 
@@ -40,24 +43,21 @@ class ExportFormat(NamedTuple):
     write: Callable[[ShardExport], list[Entry]]
     finish: Callable[[Path, Mapping[str, Sequence[Entry]], Exported], None]
     files: Callable[[Path, Exported], Files]
-    """Lists the files of an export that has no record of them."""
+    """This lists the files of an export that has no record of them."""
 
 
 def _images(record: Record) -> Iterator[tuple[str, str, bytes]]:
-    """The role, suffix and bytes of each image, as stored: nothing is encoded twice."""
+    """Yield the role, suffix and bytes of each image as stored, so that none is encoded twice."""
     for role in PARQUET_COLUMNS:
-        stored = next((s for s in IMAGE_SUFFIXES if role + s in record.members), None)
-        if (suffix := stored) and (record.built or role != "mask"):
+        suffix = next((s for s in IMAGE_SUFFIXES if role + s in record.members), None)
+        if suffix and (record.built or role != "mask"):
             yield role, suffix, record.members[role + suffix]
         else:  # reads or derives someone else's mask, and names any other missing member
             yield role, ".png", encode_png(record.decode().mask)
 
 
-def _entry(record: Record) -> Entry:
-    return {"instruction": record.instruction()} | record.meta().model_dump()
-
-
-def _write_images(batch: ShardExport, folders: Mapping[str, str]) -> list[Entry]:
+def _write_images(folders_of: ImageFolders, batch: ShardExport) -> list[Entry]:
+    folders = folders_of(batch.split)
     for folder in folders.values():
         (batch.out / folder).mkdir(parents=True, exist_ok=True)
     entries = []
@@ -67,30 +67,26 @@ def _write_images(batch: ShardExport, folders: Mapping[str, str]) -> list[Entry]
             paths[role] = f"{folders[role]}/{number:07}{suffix}"
             with naming(file := batch.out / paths[role]):
                 file.write_bytes(data)
-        entries.append(paths | _entry(record))
+        entries.append(paths | {"instruction": record.instruction()} | record.meta().model_dump())
     return entries
 
 
-def _image_files(out: Path, about: Exported, folders: Callable[[str], Mapping[str, str]]) -> Files:
+def _image_files(out: Path, about: Exported, folders_of: ImageFolders) -> Files:
     stems = (
         f"{folder}/{number:07}"
         for split, samples in about.samples.items()
-        for folder in folders(split).values()
+        for folder in folders_of(split).values()
         for number in range(samples)
     )
-    found = (
-        next((stem + s for s in IMAGE_SUFFIXES if (out / (stem + s)).exists()), "")
-        for stem in stems
-    )
-    return dict.fromkeys(filter(None, found))
+    files: Files = {}
+    for stem in stems:
+        if name := next((stem + s for s in IMAGE_SUFFIXES if (out / (stem + s)).exists()), None):
+            files[name] = None
+    return files
 
 
 def _plain_folders(split: str) -> dict[str, str]:
     return {role: f"{split}/{role}" for role in PARQUET_COLUMNS}
-
-
-def _write_folders(batch: ShardExport) -> list[Entry]:
-    return _write_images(batch, _plain_folders(batch.split))
 
 
 def _folders_files(out: Path, about: Exported) -> Files:
@@ -106,10 +102,6 @@ def _tim_gan_folders(split: str) -> dict[str, str]:
     return {role: split + end for role, end in tim_gan.FOLDERS.items()}
 
 
-def _write_tim_gan(batch: ShardExport) -> list[Entry]:
-    return _write_images(batch, _tim_gan_folders(batch.split))
-
-
 def _tim_gan_files(out: Path, about: Exported) -> Files:
     lists = (split + end for split in about.samples for end in (tim_gan.TEXTS, tim_gan.META))
     return _image_files(out, about, _tim_gan_folders) | dict.fromkeys(lists)
@@ -118,7 +110,7 @@ def _tim_gan_files(out: Path, about: Exported) -> Files:
 def _finish_tim_gan(out: Path, entries: Mapping[str, Sequence[Entry]], _: Exported) -> None:
     listed_elsewhere = {"instruction", *tim_gan.FOLDERS}
     for split, rows in entries.items():
-        with atomic(out / f"{split}{tim_gan.TEXTS}") as partial, partial.open("wb") as file:
+        with atomic(out / f"{split}{tim_gan.TEXTS}") as hidden, hidden.open("wb") as file:
             np.save(file, np.array([row["instruction"] for row in rows]), allow_pickle=False)
         metas = [{k: v for k, v in row.items() if k not in listed_elsewhere} for row in rows]
         write_atomically(out / f"{split}{tim_gan.META}", json.dumps(metas))
@@ -144,8 +136,8 @@ def _write_parquet(batch: ShardExport) -> list[Entry]:
     ]
     table = pa.Table.from_pylist(rows, features.arrow_schema)
     with (
-        atomic(batch.out / _parquet_name(batch.split, batch.shard)) as partial,
-        partial.open("wb") as file,
+        atomic(batch.out / _parquet_name(batch.split, batch.shard)) as hidden,
+        hidden.open("wb") as file,
         ParquetWriter(features=features, stream=file, use_content_defined_chunking=False) as writer,
     ):
         writer.write_table(table, ROWS_PER_GROUP)
@@ -173,7 +165,7 @@ def _finish_parquet(out: Path, _: Mapping[str, Sequence[Entry]], about: Exported
 
 
 def _parquet_files(out: Path, about: Exported) -> Files:
-    """A split's files are numbered from 0, and end where they hold all of its rows."""
+    """List each split's files, which are numbered from 0 and end once they hold all its rows."""
     import pyarrow.parquet as pq
 
     files: Files = {CARD: checksum(_parquet_card(about).encode())}
@@ -188,6 +180,10 @@ def _parquet_files(out: Path, about: Exported) -> Files:
 
 FORMATS: dict[Format, ExportFormat] = {
     "parquet": ExportFormat(_write_parquet, _finish_parquet, _parquet_files),
-    "folders": ExportFormat(_write_folders, _finish_folders, _folders_files),
-    "tim-gan": ExportFormat(_write_tim_gan, _finish_tim_gan, _tim_gan_files),
+    "folders": ExportFormat(
+        partial(_write_images, _plain_folders), _finish_folders, _folders_files
+    ),
+    "tim-gan": ExportFormat(
+        partial(_write_images, _tim_gan_folders), _finish_tim_gan, _tim_gan_files
+    ),
 }

@@ -56,9 +56,8 @@ def inspect(
         report, pool = survey_shards(data, everything, seed, workers)
         chosen = gallery.with_every_kind(pool, show or GALLERY_SAMPLES, seed) if html else []
         cards = list(parallel_map(partial(_card, data), chosen, workers, chunk=32))
-        samples = map(
-            partial(_thumbnail, data), gallery.at_random(pool, show or SHEET_SAMPLES, seed)
-        )
+        on_sheet = gallery.at_random(pool, show or SHEET_SAMPLES, seed)
+        samples = map(partial(_thumbnail, data), on_sheet)
     else:
         name, record = _find(data, key)
         sample = data.splits[name].item.read(record)
@@ -91,7 +90,7 @@ def _find(data: ShardSet, key: str) -> tuple[str, Record]:
 
 
 def _likely_shards(data: ShardSet, key: str) -> Iterator[tuple[str, int]]:
-    """A build's keys ascend, so bisection finds the one shard. Other shards are all searched."""
+    """Yield the shards that may hold a key: one by bisection in a build, and otherwise all."""
     for name, split in data.splits.items():
         if not data.whole(name):
             yield from ((name, shard) for shard in range(len(split.files)))

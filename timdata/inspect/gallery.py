@@ -16,7 +16,7 @@ from shards.tasks import Item
 from timdata.inspect.survey import Measured
 
 THUMBNAIL = (512, 384)
-"""The most pixels across and down."""
+"""A thumbnail has at most this many pixels across and down."""
 SHEET_PIXELS_ACROSS = 3200
 JPEG_QUALITY = 80
 
@@ -29,7 +29,7 @@ class Card:
     meta: Meta
     size: tuple[int, int]
     images: dict[str, str]
-    """A data URI for each view."""
+    """Each view is a data URI."""
 
 
 def at_random(pool: Sequence[Measured], count: int, seed: int) -> list[Measured]:
@@ -37,7 +37,7 @@ def at_random(pool: Sequence[Measured], count: int, seed: int) -> list[Measured]
 
 
 def with_every_kind(pool: Sequence[Measured], count: int, seed: int) -> list[Measured]:
-    """Random samples, of which up to half give way to the operations and classes they missed."""
+    """Pick random samples, of which up to half give way to the operations and classes they miss."""
     shuffled = at_random(pool, len(pool), seed)
     firsts: dict[tuple[str, str], int] = {}
     for place, sample in enumerate(shuffled):
@@ -47,7 +47,7 @@ def with_every_kind(pool: Sequence[Measured], count: int, seed: int) -> list[Mea
 
 
 def shrunk(item: Item) -> Item:
-    """A triple is scaled before it is painted, which is quicker. Other items are scaled after."""
+    """Scale a triple before it is painted, which is quicker. Other items are scaled after."""
     if not isinstance(item, Sample) or (size := fitted(item.source, THUMBNAIL)) >= item.size:
         return item
     source, target, mask = (resize(x, size) for x in (item.source, item.target, item.mask))
@@ -67,12 +67,8 @@ def views(item: Item, space: LabelSpace | None) -> tuple[str, dict[str, np.ndarr
 def card(item: Item, split: str, space: LabelSpace | None) -> Card:
     caption, pictures = views(item, space)
     if space and isinstance(item, Sample):
-        uris = (
-            data_uri(item.source, space),
-            data_uri(item.target, space),
-            data_uri(pictures["mask"]),
-        )
-        named = dict(zip(pictures, uris, strict=True))
+        named = {"source": data_uri(item.source, space), "target": data_uri(item.target, space)}
+        named["mask"] = data_uri(pictures["mask"])
     else:
         named = {name: _jpeg_uri(image) for name, image in pictures.items()}
     return Card(item.key, split, caption, item.meta, size_of(next(iter(pictures.values()))), named)
@@ -86,7 +82,7 @@ def contact_sheet(items: Iterable[Item], space: LabelSpace | None) -> np.ndarray
 
 
 def _jpeg_uri(image: np.ndarray) -> str:
-    """As PNG, a gallery of photos would be ten times the size."""
+    """Encode a JPEG to embed in a page, since as PNG a gallery of photos is ten times the size."""
     blue_first = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     _, data = cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
     return "data:image/jpeg;base64," + base64.b64encode(data.tobytes()).decode()

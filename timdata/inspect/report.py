@@ -9,8 +9,6 @@ from shards.support.settings import Settings
 
 
 class Distribution(Settings):
-    """The distribution of a measure over some samples."""
-
     mean: float
     p5: float
     median: float
@@ -19,7 +17,7 @@ class Distribution(Settings):
 
     @classmethod
     def of(cls, values: Sequence[float], edges: Sequence[float], unit: str = "") -> Self:
-        """`edges` are the bins' upper ends, inclusive. One more bin takes the rest."""
+        """Summarise `values`. `edges` are inclusive upper ends of bins; one more takes the rest."""
         counts = np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1)
         names = [f"≤{edge:g}{unit}" for edge in edges] + [f">{edges[-1]:g}{unit}"]
         p5, median, p95 = np.percentile(values, [5, 50, 95]).round(3).tolist()
@@ -29,7 +27,7 @@ class Distribution(Settings):
 
 
 class Wording(Settings):
-    """Of the instructions that were read."""
+    """These figures cover the instructions that were read."""
 
     distinct: int
     vocabulary: int
@@ -42,29 +40,29 @@ class SplitReport(Settings):
     samples: int
     shards: int
     whole: bool
-    """Whether it is all of one build's split. If so, `ops` and `fingerprint` are the manifest's."""
+    """If set, this is all of one build's split, and `ops` and `fingerprint` are the manifest's."""
     read: int
-    """Samples whose text was read. If not all were, `objects` and `origins` are scaled up."""
+    """This many samples had their text read. If not all did, `objects` and `origins` are scaled."""
     measured: int
-    """Samples whose pictures were decoded, for `sizes` and the mask areas."""
+    """This many samples had their pictures decoded, for `sizes` and the mask areas."""
     ops: dict[str, int]
     objects: dict[str, int]
     origins: dict[str, int]
     scenes: int
-    """Among the samples that were read."""
+    """Scenes are counted among the samples that were read."""
     sizes: dict[str, int]
     classes_shown: dict[str, int]
-    """Where samples have no edited object: how many of those measured show each class."""
+    """Where samples have no edited object, this counts the measured ones that show each class."""
     mask_percent: Distribution | None
     median_mask_percent_by_op: dict[str, float]
     empty_masks: int
     wording: Wording | None
-    """Like `mask_percent`, None for a task that has no such member."""
+    """Like `mask_percent`, this is None for a task that has no such member."""
     fingerprint: str | None
 
 
 class Overlap(Settings):
-    """What two splits share. A count is None where the samples do not record it."""
+    """This counts what two splits share. A count is None where the samples do not record it."""
 
     splits: tuple[str, str]
     pictures: int | None
@@ -72,7 +70,7 @@ class Overlap(Settings):
     pasted_objects: int | None
     examples: tuple[str, ...]
     complete: bool
-    """Whether both splits were read whole."""
+    """If set, both splits were read whole."""
 
 
 class ShardsReport(Settings):
@@ -81,7 +79,7 @@ class ShardsReport(Settings):
     source: str | None
     label_space: str | None
     benchmark: str | None
-    """The name of the `test` split, where all of it is there and its recipe is a frozen one."""
+    """This names the `test` split, where all of it is there and its recipe is a frozen one."""
     splits: dict[str, SplitReport]
     leakage: tuple[Overlap, ...]
     rejections: dict[str, int]

@@ -15,7 +15,6 @@ import numpy as np
 from builders.base import unit_random
 from shards.images.pixels import pixel_digest, size_of
 from shards.reader import ShardSet
-from shards.remote.urls import is_url
 from shards.sample import Meta, Record, content_fingerprint
 from shards.support.console import tracked
 from shards.support.pools import parallel_map
@@ -24,7 +23,7 @@ from timdata.inspect.report import Distribution, Overlap, ShardsReport, SplitRep
 
 SAMPLES_READ = 50_000
 SAMPLES_MEASURED = 1000
-"""Both are for each split."""
+"""Both limits apply to each split."""
 MIN_SHARDS_READ = 8
 COMMONEST = 12
 MASK_PERCENT_BINS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
@@ -35,7 +34,7 @@ _WORD = re.compile(r"\w+(?:['-]\w+)*")
 
 
 class Measured(NamedTuple):
-    """A sample whose pictures were decoded."""
+    """This describes a sample whose pictures were decoded."""
 
     split: str
     position: int
@@ -48,7 +47,7 @@ class Measured(NamedTuple):
 
 @dataclass
 class Counts:
-    """Of one shard, or the sum of several."""
+    """These counts cover one shard, or are the sum of several."""
 
     ops: Counter[str] = field(default_factory=Counter)
     objects: Counter[str] = field(default_factory=Counter)
@@ -72,21 +71,21 @@ class _Job(NamedTuple):
     split: str
     shard: int
     measure: set[int]
-    """Places in the shard."""
+    """The samples at these places in the shard are measured."""
     digest: bool
 
 
 def survey_shards(
     data: ShardSet, everything: bool, seed: int, workers: int | None
 ) -> tuple[ShardsReport, list[Measured]]:
-    """The report, and the random samples that were measured for it."""
+    """Return the report, and the random samples that were measured for it."""
     jobs = [job for name in data.splits for job in _plan(data, name, everything, seed)]
-    tallies = {name: Counts() for name in data.splits}
+    totals = {name: Counts() for name in data.splits}
     results = tracked("Reading", parallel_map(partial(_read, data), jobs, workers), len(jobs))
-    for job, tally in zip(jobs, results, strict=True):
-        tallies[job.split].add(tally)
+    for job, counts in zip(jobs, results, strict=True):
+        totals[job.split].add(counts)
     manifest = data.manifest
-    splits = {name: _split_report(data, name, tally) for name, tally in tallies.items()}
+    splits = {name: _split_report(data, name, counts) for name, counts in totals.items()}
     report = ShardsReport(
         name=data.name,
         task=data.task,
@@ -94,12 +93,12 @@ def survey_shards(
         label_space=data.label_space.name if data.label_space else None,
         benchmark=manifest.benchmark if manifest and data.whole("test") else None,
         splits=splits,
-        leakage=tuple(_overlap(pair, tallies, splits) for pair in combinations(splits, 2)),
+        leakage=tuple(_overlap(pair, totals, splits) for pair in combinations(splits, 2)),
         rejections=manifest.rejections if manifest else {},
         notes=manifest.notes if manifest else (),
         recipe=manifest.recipe if manifest else {},
     )
-    return report, [sample for tally in tallies.values() for sample in tally.measured]
+    return report, [sample for counts in totals.values() for sample in counts.measured]
 
 
 def mask_percent(mask: np.ndarray) -> float:
@@ -107,63 +106,62 @@ def mask_percent(mask: np.ndarray) -> float:
 
 
 def _plan(data: ShardSet, name: str, everything: bool, seed: int) -> Iterator[_Job]:
-    """Shards are taken evenly across the split, because neighbours come from one city or source."""
+    """Choose shards evenly across the split, because neighbours come from one city or source."""
     split, random = data.splits[name], unit_random(seed, name)
     for file in split.files:
-        if not is_url(file.location):
+        if not file.remote:
             file.check_size(file.local())
     filled = np.flatnonzero(split.counts)
     wanted = max(MIN_SHARDS_READ, -(-len(filled) * SAMPLES_READ // len(split)))
     taken = len(filled) if everything else min(wanted, len(filled))
     shards = filled[((np.arange(taken) + random.random()) * len(filled) / taken).astype(int)]
-    counts = np.take(split.counts, shards)
-    chosen = random.choice(counts.sum(), min(SAMPLES_MEASURED, counts.sum()), replace=False)
+    sizes = np.take(split.counts, shards)
+    chosen = random.choice(sizes.sum(), min(SAMPLES_MEASURED, sizes.sum()), replace=False)
     digest = name == "test" and taken == len(filled) and not data.whole(name)
-    for shard, first, count in zip(shards.tolist(), counts.cumsum() - counts, counts, strict=True):
+    for shard, first, count in zip(shards.tolist(), sizes.cumsum() - sizes, sizes, strict=True):
         own = chosen[(chosen >= first) & (chosen < first + count)] - first
         yield _Job(name, shard, set(own.tolist()), digest)
 
 
 def _read(data: ShardSet, job: _Job) -> Counts:
-    split, tally = data.splits[job.split], Counts()
+    split, counts = data.splits[job.split], Counts()
     first = sum(split.counts[: job.shard])
     text = TASKS[data.task].member("text", data.label_space)
     for place, record in enumerate(split.records(job.shard)):
         if len(data.splits) > 1:
-            tally.pictures.update(_picture_digests(record, data))
+            counts.pictures.update(_picture_digests(record, data))
         meta = record.meta()
-        tally.ops[meta.op] += 1
-        tally.objects[meta.object] += 1
-        tally.origins[meta.origin] += 1
-        tally.scenes[meta.scene] += 1
-        tally.pasted.update(_donors(meta.extra))
+        counts.ops[meta.op] += 1
+        counts.objects[meta.object] += 1
+        counts.origins[meta.origin] += 1
+        counts.scenes[meta.scene] += 1
+        counts.pasted.update(_donors(meta.extra))
         if text and (instruction := _text(record, text, data.task)):
-            tally.instructions[instruction] += 1
+            counts.instructions[instruction] += 1
             words = _WORD.findall(instruction.lower())
-            tally.words.update(words)
-            tally.lengths[len(words)] += 1
+            counts.words.update(words)
+            counts.lengths[len(words)] += 1
         if place in job.measure:
-            tally.measured.append(_measure(data, job.split, first + place, meta))
+            counts.measured.append(_measure(data, job.split, first + place, meta))
     if job.digest:
-        tally.digests.append(sum(split.item.read(r).digest() for r in split.records(job.shard)))
-    return tally
+        counts.digests.append(sum(split.item.read(r).digest() for r in split.records(job.shard)))
+    return counts
 
 
 def _picture_digests(record: Record, data: ShardSet) -> list[bytes]:
-    """One build encodes equal pixels as equal bytes, so its pictures need not be decoded."""
+    """Hash a record's pictures. One build encodes equal pixels alike, so needs no decoding."""
     if data.task == "narratives":  # whose images are its scenes, and may be blank
         return []
     names = ("source", "target") if data.task == "edits" else ("photo",)
     if data.manifest:
-        return [
-            hashlib.sha1(record.picture(name), usedforsecurity=False).digest() for name in names
-        ]
+        pictures = map(record.picture, names)
+        return [hashlib.sha1(picture, usedforsecurity=False).digest() for picture in pictures]
     read = record.image if data.task == "edits" else record.rgb
     return [pixel_digest(read(name)) for name in names]
 
 
 def _text(record: Record, member: str, task: TaskName) -> str:
-    """An edit must have an instruction, but an image need not have been narrated."""
+    """Read a record's text. An edit must have an instruction, but an image may lack a narrative."""
     if task == "edits":
         return record.instruction(member).strip()
     return record.members.get(member, b"").decode("utf-8-sig", "replace").strip()
@@ -184,64 +182,64 @@ def _measure(data: ShardSet, split: str, position: int, meta: Meta) -> Measured:
 
 
 def _donors(extra: dict[str, Any]) -> Iterator[str]:
-    """Where the pasted objects came from: the edited one, and any that stand by."""
+    """Yield where each pasted object came from: the edited one, and any bystanders."""
     bystanders = extra.get("bystanders")
     for pasted in (extra, *(bystanders if isinstance(bystanders, list) else ())):
         if isinstance(pasted, dict) and pasted.get("donor"):
             yield str(pasted["donor"])
 
 
-def _split_report(data: ShardSet, name: str, tally: Counts) -> SplitReport:
-    split, info, read = data.splits[name], data.whole(name), tally.ops.total()
+def _split_report(data: ShardSet, name: str, counts: Counts) -> SplitReport:
+    split, info, read = data.splits[name], data.whole(name), counts.ops.total()
 
-    def scaled(counts: Counter[str]) -> dict[str, int]:
-        return {key: round(count * len(split) / read) for key, count in counts.most_common()}
+    def scaled(counter: Counter[str]) -> dict[str, int]:
+        return {key: round(count * len(split) / read) for key, count in counter.most_common()}
 
     areas = defaultdict(list)
-    for sample in tally.measured:
+    for sample in counts.measured:
         if sample.mask_percent is not None:
             areas[sample.op].append(sample.mask_percent)
     percents = [percent for own in areas.values() for percent in own]
-    computed = content_fingerprint(tally.digests) if tally.digests else None
+    computed = content_fingerprint(counts.digests) if counts.digests else None
     return SplitReport(
         samples=len(split),
         shards=len(split.files),
         whole=bool(info),
         read=read,
-        measured=len(tally.measured),
-        ops=info.ops if info else scaled(tally.ops),
-        objects=scaled(tally.objects),
-        origins=scaled(tally.origins),
-        scenes=len(_named(tally.scenes)),
-        sizes=dict(Counter(sample.size for sample in tally.measured).most_common()),
-        classes_shown=dict(Counter(c for s in tally.measured for c in s.classes).most_common()),
+        measured=len(counts.measured),
+        ops=info.ops if info else scaled(counts.ops),
+        objects=scaled(counts.objects),
+        origins=scaled(counts.origins),
+        scenes=len(_named(counts.scenes)),
+        sizes=dict(Counter(sample.size for sample in counts.measured).most_common()),
+        classes_shown=dict(Counter(c for s in counts.measured for c in s.classes).most_common()),
         mask_percent=Distribution.of(percents, MASK_PERCENT_BINS, "%") if percents else None,
         median_mask_percent_by_op={op: round(median(areas[op]), 3) for op in sorted(areas)},
         empty_masks=percents.count(0),
-        wording=_wording(tally, data.task) if tally.instructions else None,
+        wording=_wording(counts, data.task) if counts.instructions else None,
         fingerprint=info.fingerprint if info else computed,
     )
 
 
-def _wording(tally: Counts, task: TaskName) -> Wording:
+def _wording(counts: Counts, task: TaskName) -> Wording:
     bins = NARRATIVE_WORD_BINS if task == "narratives" else WORD_BINS
     return Wording(
-        distinct=len(tally.instructions),
-        vocabulary=len(tally.words),
-        words=Distribution.of(list(tally.lengths.elements()), bins),
-        commonest_words=dict(tally.words.most_common(COMMONEST)),
-        commonest_instructions=dict(tally.instructions.most_common(COMMONEST)),
+        distinct=len(counts.instructions),
+        vocabulary=len(counts.words),
+        words=Distribution.of(list(counts.lengths.elements()), bins),
+        commonest_words=dict(counts.words.most_common(COMMONEST)),
+        commonest_instructions=dict(counts.instructions.most_common(COMMONEST)),
     )
 
 
 def _overlap(
-    pair: tuple[str, str], tallies: Mapping[str, Counts], splits: Mapping[str, SplitReport]
+    pair: tuple[str, str], totals: Mapping[str, Counts], splits: Mapping[str, SplitReport]
 ) -> Overlap:
     def shared(one: Counter[str], other: Counter[str]) -> list[str] | None:
         ours, theirs = _named(one), _named(other)
         return sorted(ours & theirs) if ours and theirs else None
 
-    a, b = (tallies[name] for name in pair)
+    a, b = (totals[name] for name in pair)
     scenes, pasted = shared(a.scenes, b.scenes), shared(a.pasted, b.pasted)
     return Overlap(
         splits=pair,
