@@ -39,49 +39,49 @@ class TrainConfig(Settings):
     pixels: Annotated[int, Field(ge=1024)] = 256 * 128
     """Larger images are scaled down to about this area."""
     size: Size | None = None
-    """An exact size, in place of `pixels`."""
+    """An exact working size takes the place of `pixels`."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     optimiser: Literal["muon", "adam"] = "muon"
     rate: PositiveFloat = 2e-3
     text_rate: NonNegativeFloat = 0
-    """The text encoder's share of `rate`; 0 freezes it."""
+    """The text encoder learns at this multiple of `rate`; 0 freezes it."""
     betas: Annotated[tuple[Decay, Decay], BeforeValidator(_listed)] = (0.9, 0.99)
     weight_decay: NonNegativeFloat = 0.05
     schedule: Literal["anneal", "constant"] = "anneal"
     mirror: bool = True
     """Flip half the samples and swap their side words, where the manifest says that is safe."""
     absent_share: Share = 0.03
-    """How many samples are made to name something that is not there, and so to change nothing."""
+    """This share of samples become no-ops, whose instruction names something that is absent."""
     autoencoder_epochs: NonNegativeFloat = 0
     autoencoder_batch: BatchSize = 8
     autoencoder_share: Annotated[float, Field(gt=0, lt=1)] = 0.25
-    """The autoencoder stage's part of `steps` or `minutes`."""
+    """The autoencoder stage takes this share of `steps` or `minutes`."""
 
 
 class RuntimeConfig(Settings):
-    """How a run is carried out. These may change when it is resumed."""
+    """These settings say how a run is carried out, and may change when it is resumed."""
 
     device: str = "auto"
     precision: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
     compile: bool | None = None
-    """By default on a GPU alone, for runs long enough to repay it."""
+    """By default the model is compiled only on a GPU, for runs long enough to repay it."""
     cuda_graph: bool = True
     workers: Annotated[int, Field(ge=0, le=1024)] = 0
-    """Decoding processes; 0 chooses."""
+    """This many processes decode samples; 0 chooses the number."""
     cache_share: Share = 0.25
-    """The share of the machine's memory in which decoded samples are kept."""
+    """Decoded samples are cached in up to this share of the machine's memory."""
     window: Annotated[int, Field(ge=0, le=WINDOW_SHARDS)] = 0
-    """Shards shuffled together; 0 chooses by their size. It changes the order of samples."""
+    """This many shards are shuffled together; 0 chooses by size. It changes the sample order."""
     checkpoint_minutes: NonNegativeFloat = 2
     validations: NonNegativeInt = 4
     validation_samples: PositiveInt = 256
 
 
 class RunConfig(Settings):
-    """What the configs of all models have."""
+    """Every model's config extends this one."""
 
     UNUSED: ClassVar[tuple[str, ...]] = ()
-    """The shared settings that this kind of model never reads."""
+    """These shared settings are never read by this kind of model."""
 
     preset: str
     train: TrainConfig = TrainConfig()
@@ -94,7 +94,7 @@ C = TypeVar("C", bound=RunConfig)
 def resolve_preset(
     kind: type[C], presets: Mapping[str, Any], name: str, settings: Mapping[str, Any] | None
 ) -> C:
-    """The defaults of `kind`, changed by one of its presets and then by the user's settings."""
+    """Return the defaults of `kind`, changed by a preset and then by the user's settings."""
     if name not in presets:
         raise InputError(f"there is no preset {name!r}; choose from {', '.join(presets)}")
     if settings and "preset" in settings:

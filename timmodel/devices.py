@@ -54,7 +54,7 @@ def autocast(device: torch.device, precision: torch.dtype) -> torch.autocast:
 
 
 class Graphed(Generic[R]):
-    """Wraps a function of tensors whose shapes never change. Each call does its work once.
+    """Replay a function of fixed-shape tensors as a CUDA graph. Each call does its work once.
 
     The first calls run as usual, so that compilation and tuning are over before the capture.
     A result is valid until the next call.

@@ -17,7 +17,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class Parts(NamedTuple):
-    """A network with all else that it needs, from a run folder or from a training in progress."""
+    """These parts make a model, and come from a run folder or from a training in progress."""
 
     network: Any
     data: TrainingData

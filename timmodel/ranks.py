@@ -27,14 +27,14 @@ class Ranks:
 
     @property
     def leads(self) -> bool:
-        """Only the leader writes files and prints."""
+        """Only the leader, rank 0, writes files and prints."""
         return self.rank == 0
 
     def wait(self) -> None:
         self.highest(0)
 
     def highest(self, *values: float) -> list[float]:
-        """Each value's maximum over the ranks. It goes by the host, so no GPU waits for it."""
+        """Return each value's maximum over the ranks. It goes by the host, so no GPU waits."""
         if self.count == 1:
             return list(values)
         with _exchange() as torch:
@@ -56,7 +56,7 @@ class Ranks:
             tensor.copy_(total.view_as(tensor))
 
     def gathered(self, value: T) -> list[T]:
-        """Every rank's `value`, in their order."""
+        """Return every rank's `value`, in rank order."""
         values = [value] * self.count
         if self.count > 1:
             with _exchange() as torch:
@@ -66,7 +66,7 @@ class Ranks:
     def share_out(
         self, function: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]
     ) -> list[R]:
-        """`function(items)` on every rank, though each item is worked on by one alone."""
+        """Return `function(items)` on every rank, though only one rank works on each item."""
         own = items[self.rank :: self.count]
         parts = self.gathered(function(own) if own else [])
         return [parts[n % self.count][n // self.count] for n in range(len(items))]

@@ -34,7 +34,7 @@ RUN = Contents("a run", "config.json", run_files)
 
 
 class TrainingData(Settings):
-    """What a run learnt from, and at which size."""
+    """This describes what a run learnt from, and at which size."""
 
     RENAMED = (("pieces", "objects"),)
 
@@ -43,11 +43,11 @@ class TrainingData(Settings):
     size: Size
     tokens: int
     objects: int = 1
-    """The most that one edit draws."""
+    """One edit draws at most this many objects."""
 
 
 class RunInfo(Settings):
-    """The content of `config.json`."""
+    """A run keeps this in `config.json`."""
 
     format_version: int = FORMAT_VERSION
     task: str
@@ -134,7 +134,7 @@ def save_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) 
 
 
 def serialised(tensors: dict[str, Tensor], notes: dict[str, Any]) -> bytes:
-    """safetensors' own writer ignores the umask, and a kill leaves its nameless file behind."""
+    """Encode safetensors in memory: its writer ignores the umask, and a kill leaves litter."""
     plain = {
         name: t.detach().to("cpu", memory_format=torch.contiguous_format).contiguous()
         for name, t in tensors.items()
@@ -156,7 +156,7 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 
 def _checksum(tensors: dict[str, Tensor], notes: dict[str, Any]) -> int:
-    """The format has none, so a flipped bit would pass for a weight."""
+    """Compute a CRC, since the format has none and a flipped bit would pass for a weight."""
     crc = zlib.crc32(json.dumps([notes, sorted(tensors)], sort_keys=True).encode())
     for name in sorted(tensors):
         crc = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, crc)

@@ -33,7 +33,7 @@ def small_bert(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick(small_bert):
-    """Settings under which a step of any preset takes a moment."""
+    """Return settings under which a step of any preset takes a moment."""
     return SMALL_PAPER | {
         "model.text_encoder": str(small_bert),
         "train.size": "64x32",
@@ -44,7 +44,7 @@ def quick(small_bert):
 
 @pytest.fixture(scope="session")
 def run(street_edits, tmp_path_factory):
-    """`tiny` with its real text encoder, trained just enough to change some pixels."""
+    """Train `tiny` with its real text encoder, just enough to change some pixels."""
     out = tmp_path_factory.mktemp("run")
     settings = {"train.batch": 16, "train.size": "64x32", "runtime.validations": 1}
     return timmodel.train(street_edits, out, preset="tiny", steps=120, settings=settings).folder

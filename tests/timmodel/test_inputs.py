@@ -109,7 +109,7 @@ def test_an_edit_keeps_the_colour_profile_and_the_untouched_pixels(shapes, quick
 
 @pytest.mark.parametrize("words", [14, 700])
 def test_no_instruction_is_cut_however_rare_its_length(quick, tmp_path, monkeypatch, words):
-    """The long one lies in a shard that the survey passes over."""
+    """The long instruction lies in a shard that the survey passes over."""
     long = "car " * words + "left"
     toy = Toy(
         {"train": 1000, "test": 2},

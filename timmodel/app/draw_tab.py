@@ -18,10 +18,10 @@ from timmodel.narration.narrator import Narrator
 from timmodel.rendering.renderer import Renderer
 
 MAX_POINTS = 500
-"""Of a stroke. A longer one is thinned."""
+"""A stroke with more points than this is subsampled."""
 
 Strokes = tuple[tuple[str, list[list[float]]], ...]
-"""A visitor's phrases, each with its points."""
+"""A visitor's scene is a series of phrases, each with the points of its stroke."""
 
 
 class DrawTab:
@@ -61,7 +61,7 @@ class DrawTab:
     def _respond(
         self, change: Callable[[Strokes, str], Strokes], strokes: Strokes, text: str
     ) -> tuple[Any, ...]:
-        """A mistake gets a message, and leaves the scene and the phrase as they were."""
+        """Apply a change. A mistake gets a message, and leaves the scene and the phrase alone."""
         try:
             changed = change(strokes, text or "")
             view = self._view(changed)

@@ -22,11 +22,11 @@ from timmodel.rendering.blending import check_photo
 from timmodel.rendering.renderer import Renderer
 
 AT_ONCE: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
-"""Gradio's queue polls, which would take longer than an edit does."""
+"""Events bypass Gradio's queue, whose polling would take longer than an edit does."""
 
 
 class EditTab:
-    """Shared by all visitors. Whatever is one visitor's is in the `History` of their session."""
+    """All visitors share this tab. Each one's own state is in the `History` of their session."""
 
     def __init__(
         self, editor: Editor, renderer: Renderer | None, examples: dict[str, Example]
@@ -80,7 +80,7 @@ class EditTab:
                 )
 
     def _respond(self, change: Callable[..., History], *inputs: Any) -> tuple[Any, ...]:
-        """A mistake gets a message, and leaves the history as it was."""
+        """Apply a change. A mistake gets a message, and leaves the history as it was."""
         try:
             history = change(*inputs)
         except InputError as error:
@@ -141,7 +141,7 @@ def _opened(history: History | None) -> History:
 
 
 def _heads(edit: Edit | None) -> dict[str, list[tuple[str, float]]]:
-    """Each word, with the share of each head's attention that it got."""
+    """Pair each word with its attention weight, for each of the two heads."""
     if not edit:
         return {}
     heads = {"Where": edit.where_attention, "How": edit.how_attention}

@@ -13,7 +13,7 @@ from shards.support.errors import InputError
 from shards.tasks.photos import Pair
 
 STREETS = Path(__file__).with_name("streets")
-"""Maps from `timdata sample-data`."""
+"""The bundled example maps come from `timdata sample-data`."""
 EXAMPLES = 24
 
 
@@ -25,7 +25,7 @@ class Example:
 
 
 def load_examples(shards: Shards | None, space: LabelSpace | None) -> dict[str, Example]:
-    """By name. Shards give held-out samples if they have any; without shards, generated streets."""
+    """Return examples by name: the shards' samples, held out if possible, or generated streets."""
     if not shards:
         paths = sorted(STREETS.glob("*.png")) if space == cityscapes() else []
         return {path.stem: Example(read_image(path, space)) for path in paths}

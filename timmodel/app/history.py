@@ -1,4 +1,4 @@
-"""Read what a visitor uploads."""
+"""A visitor's uploaded image, and the edits made to it."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,11 +16,11 @@ from timmodel.editing.editor import Edit
 MAX_PIXELS = 4096 * 3072
 """A small file can unpack to a huge picture, so the limit on bytes is not enough."""
 MAX_EDITS = 30
-"""Each is kept in the server's memory, for undo."""
+"""A chain is limited to this many edits, since the server keeps each in memory for undo."""
 
 
 def read_upload(file: str, space: LabelSpace | None) -> ImageFile:
-    """Read and delete it. An error names it as the visitor knows it, not by its place here."""
+    """Read an upload and delete it. An error gives the file's name, not its path on the server."""
     path = Path(file)
     try:
         with (
@@ -41,7 +41,7 @@ class History:
     image: ImageFile
     photo: np.ndarray | None = None
     edits: tuple[tuple[str, Edit], ...] = ()
-    """Each with its instruction."""
+    """Each edit is kept with its instruction."""
 
     @property
     def current(self) -> np.ndarray:

@@ -71,7 +71,7 @@ def serve(
 
 @contextmanager
 def _own_upload_folder() -> Iterator[None]:
-    """Gradio serves whatever is in its folder, which by default all its apps share."""
+    """Give Gradio a private folder: it serves all that is there, and its apps share the default."""
     with TemporaryDirectory(prefix="timmodel-") as folder:
         usual = os.environ.get(UPLOAD_FOLDER)
         os.environ[UPLOAD_FOLDER] = folder

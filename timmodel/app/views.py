@@ -13,7 +13,7 @@ from shards.labels import LabelSpace
 from shards.support.pages import filled
 
 PREVIEW = (768, 768)
-"""The most pixels across and down."""
+"""A preview has at most this many pixels across and down."""
 
 
 def html(template: str, **values: Any) -> str:
@@ -25,7 +25,7 @@ def shrunk(pixels: np.ndarray) -> np.ndarray:
 
 
 def preview(pixels: np.ndarray, space: LabelSpace | None = None) -> str:
-    """A data URI: a palette PNG of a map, and a JPEG of anything else, which is quicker."""
+    """Return a data URI: a palette PNG of a map, or a JPEG, which is quicker, of anything else."""
     if space:
         return data_uri(shrunk(pixels), space)
     return file_uri(Image.fromarray(shrunk(pixels)), "jpeg", quality=92, subsampling=0)

@@ -39,11 +39,11 @@ def edit(
     photo: Photo = None,
     map_out: Annotated[Path | None, typer.Option(help="With --render: the edited map.")] = None,
     seed: Annotated[
-        int | None, typer.Option(help="Vary the look and place of what is drawn.")
+        int | None, typer.Option(help="Vary the appearance and place of what is drawn.")
     ] = None,
     device: Device = None,
 ) -> None:
-    """Edit an image. The result has the input's size and form."""
+    """Edit an image. The result has the input's size and format."""
     if len(instructions) > 1 and not any(" " in text.strip() for text in instructions):
         instructions = [" ".join(instructions)]  # one instruction, typed without quotes
     edits = timmodel.edit(

@@ -13,17 +13,17 @@ from timmodel.cli.options import Changes, Device, Json, Render, RunFolder, Shard
 
 app = typer.Typer()
 
-Split = Annotated[str, typer.Option(help="The split whose targets are the answers.")]
-Embedding = Annotated[
+SplitOption = Annotated[str, typer.Option(help="The split whose targets are the answers.")]
+EmbeddingOption = Annotated[
     str, typer.Option(help="For retrieval: pixels, autoencoder, or an autoencoder's run.")
 ]
-Frechet = Annotated[bool, typer.Option("--frechet", help="Add the Fréchet distance (slow).")]
-Backbone = Annotated[
+FrechetOption = Annotated[bool, typer.Option("--frechet", help="Add the Fréchet distance (slow).")]
+BackboneOption = Annotated[
     str | None,
     typer.Option(help="For --frechet: the FID weights file, or a DINOv2 or Inception name."),
 ]
-Limit = Annotated[int | None, typer.Option(help="Score only the split's first samples.")]
-Seed = Annotated[
+LimitOption = Annotated[int | None, typer.Option(help="Score only the split's first samples.")]
+SeedOption = Annotated[
     int | None, typer.Option(help="Draw where additions go, or vary rendered textures.")
 ]
 
@@ -36,20 +36,20 @@ def evaluate(
     shards: Annotated[
         list[str] | None, typer.Option(help="As for train. Saved scores need none.")
     ] = None,
-    split: Split = "test",
+    split: SplitOption = "test",
     as_json: Json = False,
     html: Annotated[Path | None, typer.Option(help="Write a page of scores and figures.")] = None,
     save: Annotated[
         Path | None, typer.Option(help="Write each prediction here as KEY.png.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Save the scores and protocol as JSON.")] = None,
-    embedding: Embedding = "pixels",
-    frechet: Frechet = False,
-    backbone: Backbone = None,
+    embedding: EmbeddingOption = "pixels",
+    frechet: FrechetOption = False,
+    backbone: BackboneOption = None,
     render: Render = None,
-    limit: Limit = None,
+    limit: LimitOption = None,
     device: Device = None,
-    seed: Seed = None,
+    seed: SeedOption = None,
 ) -> None:
     """Score editors, renderers or narrators, whichever the shards are for, beside baselines."""
     from shards.locate import open_shards
@@ -89,13 +89,13 @@ def search(
     image: Annotated[Path, typer.Argument(help="The image to edit.")],
     instruction: Annotated[str, typer.Argument(help="What to change.")],
     shards: ShardsOption,
-    split: Split = "test",
+    split: SplitOption = "test",
     top: Annotated[int, typer.Option(help="How many targets to list.")] = 5,
     out: Annotated[Path | None, typer.Option(help="Write a PNG of the edit and targets.")] = None,
     as_json: Json = False,
-    embedding: Embedding = "pixels",
+    embedding: EmbeddingOption = "pixels",
     device: Device = None,
-    seed: Seed = None,
+    seed: SeedOption = None,
 ) -> None:
     """Edit an image, and list the targets in the shards that are nearest to the result."""
     from shards.support.tables import printable
@@ -132,13 +132,13 @@ def table(
     minutes: Annotated[float | None, typer.Option(help="Or to this many minutes.")] = None,
     changes: Changes = None,
     jobs: Annotated[int, typer.Option(help="Trainings to run at once.")] = 1,
-    split: Split = "test",
-    limit: Limit = None,
+    split: SplitOption = "test",
+    limit: LimitOption = None,
     embedding: Annotated[
         str, typer.Option(help="For retrieval: pixels or autoencoder.")
     ] = "pixels",
-    frechet: Frechet = False,
-    backbone: Backbone = None,
+    frechet: FrechetOption = False,
+    backbone: BackboneOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Train every row anew.")] = False,
 ) -> None:
     """Train and score every row of the paper's tables. Repeat the command to resume."""

@@ -19,7 +19,7 @@ Expanded = Annotated[
 
 
 def training_command(function: str, summary: str) -> Callable[..., None]:
-    """The command over one of `timmodel`'s training functions, which all take the same options."""
+    """Make the command for one of `timmodel`'s training functions, which share their options."""
 
     def command(
         shards: ShardsOption,

@@ -30,13 +30,13 @@ SIDES = {"left": -1, "right": 1, None: 0}
 MAX_USUAL_TOKENS = 96
 """Batches are padded to the longest text surveyed, up to this. A longer text widens its batch."""
 SURVEYED_SHARDS, SURVEYED_RECORDS, SURVEYED_IMAGES = 8, 256, 4
-"""How much is read to settle the sizes: so many shards, and so many samples of each."""
+"""The survey reads this many shards, and this many records and images of each."""
 IMAGES: tuple[str, ...] = ("source", "target", "mask")
 BOXES = ("boxes", "objects")
 
 
 def survey(data: ShardSet, config: TrainConfig, tokenizer: Tokenizer) -> TrainingData:
-    """Settle the image size, instruction length and number of pieces of every batch."""
+    """Settle the image size, instruction length and number of drawn objects of every batch."""
     split, sizes, texts, objects = data.split("train"), [], [], 1
     for shard in _surveyed(split):
         texts += [(r.key, r.instruction()) for r in split.records(shard, ["instruction.txt"])]
@@ -58,7 +58,7 @@ def survey(data: ShardSet, config: TrainConfig, tokenizer: Tokenizer) -> Trainin
 
 
 def _surveyed(split: Split) -> Iterator[int]:
-    """Evenly spaced shards of each folder, so that a small build in a mix is not passed over."""
+    """Yield evenly spaced shards of each folder, so that no small build in a mix is skipped."""
     folders = [file.location.rpartition("/")[0] for file in split.files]
     for _, group in groupby(range(len(folders)), folders.__getitem__):
         shards = list(group)
@@ -66,7 +66,7 @@ def _surveyed(split: Split) -> Iterator[int]:
 
 
 def _drawn_objects(record: Record, meta: Meta, cues: Cues) -> list[Drawn]:
-    """What is drawn anew, largest first. A moved label is copied instead."""
+    """List the objects that are drawn anew, largest first. A moved label is warped instead."""
     if cues.drawn is None:
         copied = record.space and meta.source_box != NO_BOX
         return [] if copied else [Drawn(object=meta.object, box=meta.target_box)]
@@ -78,7 +78,7 @@ def _kind(name: str) -> int:
 
 
 def _centred(boxes: list[Box], image: np.ndarray, count: int) -> np.ndarray:
-    """(count, 4): as the networks have boxes."""
+    """Convert pixel boxes to (count, 4) rows of centre and size, where the image spans -1..1."""
     (width, height), rows = size_of(image), np.zeros((count, 4), np.float32)
     for row, (x0, y0, x1, y1) in zip(rows, boxes, strict=False):
         if x0 < x1 and y0 < y1:
@@ -95,7 +95,7 @@ class PrepareTriple:
     unaligned: bool = False
 
     def __call__(self, record: Record) -> Arrays:
-        """`tokens` is (2, L): the instruction, and that of the mirrored sample.
+        """Decode a record. `tokens` is (2, L): the instruction, and its mirrored version.
 
         `named` is the class that the instruction expects to find in the source, or -1.
         """
@@ -122,12 +122,12 @@ class PrepareTriple:
         }
         if not space:  # the mask of label maps is their difference, which the device takes itself
             mask = record.mask(source, target)
-            row["mask"] = resize(own_patches(mask, boxes) if self.unaligned else mask, size)
+            row["mask"] = resize(object_components(mask, boxes) if self.unaligned else mask, size)
         return row
 
 
-def own_patches(mask: np.ndarray, boxes: list[Box]) -> np.ndarray:
-    """The parts of a mask that touch the edited object's boxes, or all of it if none does.
+def object_components(mask: np.ndarray, boxes: list[Box]) -> np.ndarray:
+    """Keep the mask's components that touch the edited object's boxes, or all if none does.
 
     The others are things that turned. A long run would learn them by heart, and smudge their like.
     """
@@ -159,7 +159,7 @@ def mirror(batch: Batch, share: float) -> Batch:
 
 
 def add_no_ops(batch: Batch, share: float) -> Batch:
-    """Make a few instructions ones that change nothing.
+    """Turn a few samples into no-ops, whose instruction must change nothing.
 
     A model that never saw any would edit the next best thing. A label map gets its neighbour's
     instruction, if it lacks the class named, or lacks it on the side named. An RGB picture is
@@ -175,6 +175,6 @@ def add_no_ops(batch: Batch, share: float) -> Batch:
         searched = side[:, None] * centres(source.shape[2], source.device) >= 0
         possible = (named >= 0) & ~(columns & searched).any(1)
         changes = {"tokens": batch["tokens"].roll(1, 0), "target": source}
-    gumbel = torch.rand(len(source), device=source.device) * possible.float().mean()
+    draws = torch.rand(len(source), device=source.device) * possible.float().mean()
     changes |= {name: torch.zeros_like(batch[name]) for name in BOXES}
-    return _replaced(batch, possible & (gumbel < share), changes)
+    return _replaced(batch, possible & (draws < share), changes)

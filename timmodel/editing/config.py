@@ -39,14 +39,14 @@ class ModelConfig(Settings):
     how_layers: Depth = 2
     how_blocks: Depth = 3
     context_layers: Annotated[int, Field(ge=0, le=64)] = 4
-    """Attention layers over map and words. With none, `where` is the paper's convolutions."""
+    """This many layers attend over map and words. With 0, `where` is the paper's convolutions."""
     painter_blocks: Depth = 2
     prototypes: Annotated[int, Field(ge=1, le=2**16)] = 512
-    """How many appearances a drawn piece chooses among."""
+    """A drawn object's appearance is chosen among this many prototypes."""
     text_encoder: str = MINILM
-    """A BERT-family model: a name on Hugging Face, or a folder."""
+    """The text encoder is a BERT-family model, given as a name on Hugging Face or a folder."""
     text_layers: NonNegativeInt = 0
-    """How many of its layers to keep; 0 keeps all."""
+    """This many of the text encoder's layers are kept; 0 keeps all."""
     word_dropout: Decay = 0.1
 
     @model_validator(mode="after")
@@ -57,7 +57,7 @@ class ModelConfig(Settings):
 
 
 class LossConfig(Settings):
-    """Weights."""
+    """Each value is the weight of one loss term."""
 
     adversarial: NonNegativeFloat = 0
     image: NonNegativeFloat = 1

@@ -13,7 +13,7 @@ from shards.support.errors import InputError
 from shards.support.files import PathLike
 from timmodel.editing.config import EditConfig, EditRunInfo, preset_config
 from timmodel.editing.editor import gumbel_noise
-from timmodel.editing.interface import Hints
+from timmodel.editing.interface import AuxInputs
 from timmodel.editing.network import EditNetwork
 from timmodel.runs import Run, TrainingData
 from timmodel.text.pretrained import described_bert, fetch_bert
@@ -28,7 +28,7 @@ def info(
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`params` and `macs` of each part, for one edit. `operator` is f_how, as in Table 3."""
+    """Count each part's `params` and `macs` for one edit. `operator` is f_how, as in Table 3."""
     if (run is None) == (preset is None):
         raise InputError("give a run folder or --preset, one of the two")
     if run is not None:
@@ -86,5 +86,5 @@ def _count_macs(
     tokens = torch.zeros(1, data.tokens, dtype=torch.int32, device="meta")
     noise = torch.tensor(gumbel_noise(config.model, data), device="meta")
     with counter, sdpa_kernel(SDPBackend.MATH):
-        network(source, network.text(tokens), Hints(noise=noise))
+        network(source, network.text(tokens), AuxInputs(noise=noise))
     return macs

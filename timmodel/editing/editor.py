@@ -20,7 +20,7 @@ from shards.support.errors import InputError
 from shards.support.files import PathLike
 from timmodel.devices import Graphed
 from timmodel.editing.config import EditRunInfo, ModelConfig
-from timmodel.editing.interface import Edited, Hints
+from timmodel.editing.interface import AuxInputs, Edited
 from timmodel.editing.network import EditNetwork
 from timmodel.editing.painter.encoder import PATCH
 from timmodel.inference import Model, Parts
@@ -30,7 +30,7 @@ from timmodel.text.tokens import padded, tokenise, unreadable_words
 
 BATCH = 32
 BATCH_PIXELS = 2**22
-"""Large images go fewer at a time."""
+"""A batch holds at most this many pixels, so large images go fewer at a time."""
 CPU_PIXELS = 2**17
 """Composing more pixels than this at once leaves a CPU's cache, and is several times slower."""
 LONG_TOKENS = 128
@@ -42,29 +42,29 @@ Forward = Callable[[dict[str, Tensor]], dict[str, Tensor]]
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """An edited image, and what the model attended to. What a method lacks is None."""
+    """An edit holds the edited image and the model's attention. What a method lacks is None."""
 
     image: np.ndarray
-    """Of the input's size and kind."""
+    """The edited image has the input's size and kind."""
     changed: bool
     words: list[str]
     mask: np.ndarray | None = None
-    """(h, w) in 0..1: the mask of equation 5."""
+    """The mask of equation 5 is (h, w), in 0..1."""
     where_attention: np.ndarray | None = None
     how_attention: np.ndarray | None = None
     routes: np.ndarray | None = None
-    """(layers, blocks): each block's probability."""
+    """The routing probability of each block is given as (layers, blocks)."""
 
 
 def gumbel_noise(config: ModelConfig, data: TrainingData, seed: int | None = None) -> np.ndarray:
-    """For `Hints.noise`: a number for each look, and for each cell of either backbone's map."""
+    """Draw Gumbel noise for each prototype and each cell of either backbone's map, or zeros."""
     shape = data.objects, config.prototypes + data.size[0] * data.size[1] // PATCH**2
     noise = np.zeros(shape) if seed is None else default_rng(abs(seed)).gumbel(size=shape)
     return noise.astype(np.float32)
 
 
 class Editor(Model[EditNetwork]):
-    """A run, loaded once. Images are uint8 arrays: (H, W) label ids or (H, W, 3) RGB."""
+    """An editor applies a run, loaded once, to uint8 arrays: (H, W) label ids or (H, W, 3) RGB."""
 
     NOUN = "editor"
 
@@ -87,7 +87,7 @@ class Editor(Model[EditNetwork]):
     def apply(
         self, images: Sequence[np.ndarray], instructions: Sequence[str], seed: int | None = None
     ) -> list[Edit]:
-        """One edit for each pair. An addition has its likeliest look, or with a seed another."""
+        """Edit each image. An added object gets its likeliest prototype, unless a seed samples."""
         if isinstance(instructions, str) or len(images) != len(instructions):
             raise InputError("give a list of images, and a list of as many instructions")
         images = [np.asarray(image) for image in images]
@@ -118,7 +118,7 @@ class Editor(Model[EditNetwork]):
 
     @torch.no_grad()
     def embed(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        """The encoder's features, (N, C, h, w)."""
+        """Return the encoder's (N, C, h, w) features."""
         batch = torch.from_numpy(np.stack([resize(image, self.size) for image in images]))
         with self.autocast():
             return self.network.encoder(batch.to(self.device)).features.float().cpu().numpy()
@@ -163,7 +163,7 @@ class Editor(Model[EditNetwork]):
             yield Edit(changed=changed, words=encoding.tokens[1:-1], **found)
 
     def _runner(self, shape: tuple[int, ...]) -> Forward:
-        """On a GPU, a shape of batch that recurs is replayed as a graph."""
+        """Return the forward pass, which on a GPU replays a recurring batch shape as a graph."""
         if self._graphs is None:
             return self._forward
         if shape not in self._graphs and len(self._graphs) < MAX_GRAPHS:
@@ -171,12 +171,12 @@ class Editor(Model[EditNetwork]):
         return self._graphs.get(shape, self._forward)
 
     def _forward(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        """The fields of an Edit that come from the network."""
+        """Compute the fields of an `Edit` that come from the network."""
         network, inputs = self.network, {name: x.to(self.device) for name, x in inputs.items()}
         source = inputs["source"]
         with self.autocast():
             words = network.text(inputs["tokens"])
-            drawn, edited = network(source, words, Hints(noise=inputs["noise"]))
+            drawn, edited = network(source, words, AuxInputs(noise=inputs["noise"]))
         outputs = {
             "image": self._compose(drawn, edited, inputs.get("original", source)),
             "mask": None if edited.mask_logits is None else edited.mask_logits[:, 0].sigmoid(),

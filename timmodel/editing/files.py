@@ -24,7 +24,7 @@ def edit(
     seed: int | None = None,
     device: str | None = None,
 ) -> list[Edit]:
-    """Apply instructions one after another, and save the result in the input's size and form.
+    """Apply instructions one after another, and save the result in the input's size and format.
 
     With `render`, `out` gets the rendered photo and `map_out` the edited map. With the `photo`
     that the map shows, only the edited region is rendered, and the rest stays real.

@@ -10,24 +10,23 @@ from timmodel.editing.painter.placement import Geometry, Placement
 class Encoded(NamedTuple):
     features: Tensor
     detail: Tensor | None = None
-    """Finer features, which a painter reads directly."""
+    """A painter reads these finer features directly."""
 
 
-class Hints(NamedTuple):
-    """What a method is given beside the source and the words."""
+class AuxInputs(NamedTuple):
+    """A method is given these beside the features and the words. Only `noise` is for inference."""
 
     geometry: Geometry | None = None
-    """In training."""
     mask: Tensor | None = None
-    """In training, (B, 1, h, w): the true mask..."""
+    """The true mask is (B, 1, h, w)."""
     use_mask: Tensor | None = None
-    """...and (B,) bool: the samples in which it replaces the predicted one."""
+    """In these (B,) samples the true mask replaces the predicted one."""
     noise: Tensor | None = None
-    """After training, a row for each piece that may be drawn: Gumbel noise from a seed, or 0."""
+    """Each object that may be drawn has a row of Gumbel noise from a seed, or of zeros."""
 
 
 class Edited(NamedTuple):
-    """A method's result. It leaves out what it does not have."""
+    """A method returns this, and leaves out the fields that it does not have."""
 
     features: Tensor
     mask_logits: Tensor | None = None
@@ -37,6 +36,6 @@ class Edited(NamedTuple):
     placement: Placement | None = None
     placement_loss: Tensor | None = None
     draft: Tensor | None = None
-    """Features of a first attempt, which are also decoded and held to the target."""
+    """These first-stage features are also decoded and compared with the target."""
     penalty: Tensor | None = None
-    """A loss of the method's own."""
+    """A method may add a loss of its own."""

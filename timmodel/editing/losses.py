@@ -1,4 +1,4 @@
-"""The looks that a batch shows, and the vocabulary of looks that the first batches give."""
+"""What every editing objective shares: augmentation, true geometry and learning prototypes."""
 
 from collections.abc import Iterable
 
@@ -19,8 +19,8 @@ from timmodel.text.encoder import Words, trimmed
 from timmodel.training.objective import Batch, Losses, Objective
 
 
-def changed(batch: Batch) -> Tensor:
-    """(B, H, W) bool."""
+def change_mask(batch: Batch) -> Tensor:
+    """Return the (B, H, W) bool mask of the pixels that the edit changes."""
     return batch["mask"] > 0 if "mask" in batch else batch["source"] != batch["target"]
 
 
@@ -38,14 +38,14 @@ def true_geometry(prototypes: Prototypes, batch: Batch, palette: Tensor | None) 
 def learn_prototypes(
     prototypes: Prototypes, batches: Iterable[Batch], palette: Tensor | None
 ) -> None:
-    """Every rank takes the leader's. Without pieces, the looks stay blank."""
+    """Cluster the drawn objects on rank 0, for all ranks. With none, the prototypes stay blank."""
     device, found = prototypes.patches.device, []
     for whole in batches if ranks().leads else ():
         if (drawing := whole["objects"][:, 0, 2] > 0).any():
             batch = {name: rows[drawing].to(device) for name, rows in whole.items()}
             crops = crop(_layer(batch, "target", palette), batch["objects"], SIDE)
-            there = batch["objects"][..., 2] > 0
-            found.append([part[there] for part in (*crops, batch["object_kinds"])])
+            present = batch["objects"][..., 2] > 0
+            found.append([part[present] for part in (*crops, batch["object_kinds"])])
     if found:
         patches, inside, sizes, kinds = map(torch.cat, zip(*found, strict=True))
         prototypes.learn(Crops(patches, inside, sizes), kinds)
@@ -55,14 +55,14 @@ def learn_prototypes(
 
 
 def _layer(batch: Batch, image: str, palette: Tensor | None) -> Tensor:
-    """(B, CHANNELS, H, W): what the source or target shows where the two differ."""
+    """Return the source or target where the two differ, as a (B, CHANNELS, H, W) layer."""
     colours = batch[image] if palette is None else F.embedding(batch[image].int(), palette)
     layer = F.pad(colours.movedim(-1, 1).contiguous() / 64 - 2, (0, 0, 0, 0, 1, 0), value=1)
-    return layer * changed(batch)[:, None]
+    return layer * change_mask(batch)[:, None]
 
 
 class EditObjective(Objective):
-    """What both backbones share."""
+    """The objectives of both backbones extend this one."""
 
     def __init__(self, network: EditNetwork, config: EditConfig, mirrorable: bool) -> None:
         super().__init__()

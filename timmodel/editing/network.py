@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from shards.labels import LabelSpace
 from timmodel.editing.config import ModelConfig
-from timmodel.editing.interface import Edited, Hints
+from timmodel.editing.interface import AuxInputs, Edited
 from timmodel.editing.operator.tim_gan import TimGan
 from timmodel.editing.painter.encoder import PatchEncoder
 from timmodel.editing.painter.label_painter import LabelPainter
@@ -27,7 +27,7 @@ METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
 }
 """A method is made from the config and the word width.
 
-It maps (features, Words, Hints) to Edited.
+It maps (features, Words, AuxInputs) to Edited.
 """
 
 
@@ -54,8 +54,8 @@ class EditNetwork(nn.Module):
         self.register_buffer("palette", palette, persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, source: Tensor, words: Words, hints: Hints) -> tuple[Any, Edited]:
-        """What the decoder drew, which its `compose` turns into images, and what the method did."""
+    def forward(self, source: Tensor, words: Words, aux: AuxInputs) -> tuple[Any, Edited]:
+        """Return the decoder's output, which its `compose` turns into images, and the method's."""
         encoded = self.encoder(source)
-        edited = self.method(encoded.features, words, hints)
+        edited = self.method(encoded.features, words, aux)
         return self.decoder(edited, encoded), edited

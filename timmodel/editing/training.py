@@ -18,8 +18,8 @@ from timmodel.editing.batches import PrepareTriple, survey
 from timmodel.editing.config import PRESETS, EditConfig, EditRunInfo
 from timmodel.editing.editor import Editor
 from timmodel.editing.network import EditNetwork
-from timmodel.editing.painter.losses import Painting
-from timmodel.editing.paper.losses import Autoencoding, Redrawing
+from timmodel.editing.painter.losses import PainterObjective
+from timmodel.editing.paper.losses import Autoencoding, GanObjective
 from timmodel.inference import Parts
 from timmodel.metrics.pixels import change_iou, edit_accuracy
 from timmodel.runs import Run
@@ -31,7 +31,7 @@ from timmodel.training.launch import (
     TrainOptions,
     grid_rows,
     launch,
-    watched_split,
+    validation_split,
 )
 from timmodel.training.loader import Loader
 from timmodel.training.loop import Job, Stage
@@ -51,8 +51,10 @@ def editing_job(data: ShardSet, config: EditConfig, resumed: Run | None = None) 
     """Set up a new network, with the stages and the loader that suit this data."""
     split, mirror = data.split("train"), config.train.mirror and data.mirrorable
     bert, tokenizer = text_encoder(config.model, resumed)
-    learnt = resumed.info(EditRunInfo).data if resumed else survey(data, config.train, tokenizer)
-    info = EditRunInfo(config=config, data=learnt)
+    training_data = (
+        resumed.info(EditRunInfo).data if resumed else survey(data, config.train, tokenizer)
+    )
+    info = EditRunInfo(config=config, data=training_data)
     torch.manual_seed(config.train.seed)
     network, device = (
         EditNetwork(config.model, split.space, bert),
@@ -67,7 +69,7 @@ def editing_job(data: ShardSet, config: EditConfig, resumed: Run | None = None) 
         model=network.to(device),
         stages=stages,
         loader=Loader(split, prepare, config.train.seed, config.runtime),
-        validate=Validation(Editor(Parts(network, learnt, config, tokenizer)), data),
+        validate=Validation(Editor(Parts(network, training_data, config, tokenizer)), data),
         files=bert_files(bert, tokenizer),
     )
 
@@ -77,12 +79,12 @@ def _stages(
 ) -> list[Stage]:
     options = config.train
     if config.model.backbone == "painter":
-        painting = Painting(network, config, mirror, shift_fraction)
+        painting = PainterObjective(network, config, mirror, shift_fraction)
         return [Stage("editing", painting, options.batch, options.epochs)]
     first = options.autoencoder_share if options.autoencoder_epochs else 0
     if config.model.method == "autoencoder":
         first = 1
-    autoencoding, redrawing = Autoencoding(network, config), Redrawing(network, config, mirror)
+    autoencoding, redrawing = Autoencoding(network, config), GanObjective(network, config, mirror)
     stages = [
         Stage(
             "autoencoder",
@@ -97,11 +99,11 @@ def _stages(
 
 
 class Validation:
-    """At the working size, on evenly spaced samples."""
+    """Validation edits evenly spaced samples at the working size."""
 
     def __init__(self, editor: Editor, data: ShardSet) -> None:
         self._editor = editor
-        split, self._scored = watched_split(data)
+        split, self._scored = validation_split(data)
         count = editor.config.runtime.validation_samples if self._scored else GRID_ROWS
         self._samples = [self._scaled(split[position]) for position in split.spaced(count)]
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 EPSILON = 1e-5
 STRIDE = 8
-"""Pixels to a cell of the coarsest features, along each side."""
+"""A cell of the coarsest features spans this many pixels along each side."""
 OCTAVES = 4
 FOURIER_FEATURES = 4 * OCTAVES
 
@@ -25,50 +25,50 @@ def mlp(*widths: int) -> nn.Sequential:
 
 
 def per_channel(vector: Tensor) -> Tensor:
-    """(B, C), ready to broadcast over a feature map."""
+    """Reshape a (B, C) vector to broadcast over a feature map."""
     return vector[:, :, None, None]
 
 
 def standardise(x: Tensor, over: tuple[int, ...] = (2, 3)) -> Tensor:
-    """Zero mean and unit variance. Unlike `F.instance_norm`, it keeps a map channels-last."""
+    """Give zero mean and unit variance, keeping channels last as `F.instance_norm` does not."""
     centred = x - x.mean(over, keepdim=True)
     variance = (centred * centred).mean(over, keepdim=True)
     return centred * (variance.float() + EPSILON).rsqrt().to(x.dtype)
 
 
 def layer_norm(x: Tensor) -> Tensor:
-    """Over the last dimension. Autocast would widen it, and all that follows, to float32."""
+    """Normalise the last dimension. Autocast would widen it, and all that follows, to float32."""
     with torch.autocast("cuda", enabled=False):
         return F.layer_norm(x, x.shape[-1:])
 
 
 def centres(count: int, device: torch.device) -> Tensor:
-    """The positions of `count` pixel centres."""
+    """Return the positions of `count` pixel centres, in -1..1."""
     return (2 * torch.arange(count, device=device) + 1) / count - 1
 
 
 def coordinates(like: Tensor) -> Tensor:
-    """(h, w, 2): x and y of each cell of a feature map."""
+    """Return the (h, w, 2) x and y of each cell of a feature map."""
     rows, columns = (centres(count, like.device) for count in like.shape[-2:])
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
 
 
 def fourier_features(positions: Tensor) -> Tensor:
-    """Sines and cosines along the last dimension: WAVES of them for each (x, y) pair."""
+    """Return sines and cosines along the last dimension, FOURIER_FEATURES for each (x, y) pair."""
     speeds = math.pi / 2 * 2 ** torch.arange(OCTAVES, device=positions.device)
     angles = (positions[..., None] * speeds).flatten(-2)
     return torch.cat([angles.sin(), angles.cos()], -1)
 
 
 class InstanceNorm(nn.Identity):
-    """It has no weights, and ignores the channel count that other norms are given."""
+    """This norm has no weights, and ignores the channel count that other norms are given."""
 
     def forward(self, x: Tensor) -> Tensor:
         return standardise(x)
 
 
 class ChannelNorm(nn.Module):
-    """Layer norm of each cell alone, so that an edit in one place leaves the others as they are."""
+    """Normalise each cell alone, so that an edit in one place leaves the others as they are."""
 
     def forward(self, x: Tensor) -> Tensor:
         return layer_norm(x.movedim(1, -1)).movedim(-1, 1)
@@ -100,10 +100,10 @@ def pixel_shuffle(x: Tensor, factor: int) -> Tensor:
 
 
 def in_patches(images: Tensor, side: int) -> Tensor:
-    """(B, H, W, ...) as (B, h, w, side, side, ...)."""
+    """View (B, H, W, ...) images as (B, h, w, side, side, ...) patches."""
     return images.unflatten(2, (-1, side)).unflatten(1, (-1, side)).transpose(2, 3)
 
 
 def pixel_unshuffle(x: Tensor, factor: int) -> Tensor:
-    """The inverse of `pixel_shuffle`."""
+    """Undo `pixel_shuffle`."""
     return in_patches(x.movedim(1, -1), factor).flatten(3).movedim(-1, 1)

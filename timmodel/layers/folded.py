@@ -13,7 +13,7 @@ WIDENED_RGB = 8
 
 
 def widened(x: Tensor) -> Tensor:
-    """Channels of zeros added, up to a multiple of 8."""
+    """Add channels of zeros, up to a multiple of 8."""
     return F.pad(x.movedim(1, -1), (0, -x.shape[1] % 8)).movedim(-1, 1)
 
 
@@ -48,7 +48,7 @@ class ToRgb(nn.Conv2d):
 
 
 class Upsampling(nn.Module):
-    """Nearest x2, a 5x5 convolution, layer norm and ReLU.
+    """Apply nearest x2 upsampling, a 5x5 convolution, layer norm and ReLU.
 
     The 5x5 taps on a doubled map fall on 3x3 cells of the original. Summing the taps that share a
     cell gives the same result for 36% of the multiplications.

@@ -24,7 +24,7 @@ from timmodel.devices import pick_device
 from timmodel.metrics.inception import Inception
 
 FID_DIGEST = "6726825d"
-"""How the SHA-256 of the 2015 weights begins."""
+"""The SHA-256 of the 2015 weights begins with these digits."""
 FID_FILE = f"pt_inception-2015-12-05-{FID_DIGEST}.pth"
 DINO = "facebook/dinov2-small"
 IMAGENET_INCEPTION = "timm/inception_v3.tv_in1k"
@@ -34,20 +34,20 @@ BATCH = {"cpu": 8, "cuda": 64}
 
 class Activations(NamedTuple):
     features: np.ndarray
-    """(N, D), for `frechet_distance`."""
+    """`frechet_distance` takes these (N, D) features."""
     logits: np.ndarray
-    """(N, classes), for `inception_score`. DINOv2 has no classes."""
+    """`inception_score` takes these (N, classes) logits. DINOv2 has no classes."""
 
 
 @dataclass(frozen=True)
 class Backbone:
     name: str
     weights: str
-    """The start of their SHA-256, or a name."""
+    """The weights are identified by the start of their SHA-256, or by a name."""
     side: int
     filter: Literal["bilinear", "bicubic"]
     network: Callable[[Tensor], tuple[Tensor, Tensor]]
-    """From (B, 3, side, side) in 0..1."""
+    """The network maps (B, 3, side, side) pictures in 0..1 to features and logits."""
     device: torch.device
 
     @property
@@ -55,14 +55,14 @@ class Backbone:
         return f"{self.side}x{self.side}, {self.filter}"
 
     def title(self, score: Literal["FID", "IS"] = "FID") -> str:
-        """What a score from this backbone may be called."""
+        """Return the name that a score from this backbone may carry."""
         if self.weights.startswith(FID_DIGEST):
             return score
         return f"{'FD' if score == 'FID' else score} ({self.name})"
 
     @torch.inference_mode()
     def __call__(self, images: Iterable[np.ndarray]) -> Activations:
-        """Of any number of (H, W, 3) uint8 images, of any sizes."""
+        """Compute the activations of any number of (H, W, 3) uint8 images, of any sizes."""
         scaled, outputs = map(self._scaled, images), []
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             while batch := list(islice(scaled, BATCH.get(self.device.type, 8))):
@@ -81,7 +81,7 @@ class Backbone:
 
 
 def load_backbone(source: PathLike | None = None, device: str | None = None) -> Backbone:
-    """An Inception v3 weights file, `timm/inception_v3.tv_in1k`, or a DINOv2 name or folder.
+    """Load an Inception v3 weights file, `timm/inception_v3.tv_in1k`, or a DINOv2 name or folder.
 
     By default: the 2015 weights if they are where pytorch-fid keeps them, or else DINOv2.
     """

@@ -8,7 +8,7 @@ DRAWS_AT_ONCE = 2**20
 
 
 def intervals(values: np.ndarray, scenes: np.ndarray, seed: int = 0) -> np.ndarray:
-    """(scores, 2): percentile bootstrap intervals of the means of (samples, scores) `values`.
+    """Return (scores, 2) percentile bootstrap intervals for the means of (samples, scores) values.
 
     Edits of one scene succeed and fail together, so whole scenes are drawn.
     """

@@ -11,13 +11,13 @@ import numpy as np
 from shards.images.pixels import resize
 
 POOL = 4
-"""The side of a cell: in pixels, or in cells of the autoencoder's feature map."""
+"""A pooling window has this side, in pixels or in cells of the autoencoder's feature map."""
 
 
 class Vector(NamedTuple):
     values: np.ndarray
     at: np.ndarray | None = None
-    """Where the values lie among zeros; None if they are the whole vector."""
+    """A sparse vector's values lie at these indices. A dense vector has None."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Embedding:
 
 
 def pixel_embedding(size: tuple[int, int], classes: int | None) -> Embedding:
-    """Pooled pixels, which need no training: one-hot for label maps, and -1..1 for RGB.
+    """Embed by pooled pixels, which need no training: one-hot for label maps, -1..1 for RGB.
 
     Values are scaled to whole numbers, which leaves cosines alone and makes products exact.
     """
@@ -43,7 +43,7 @@ def pixel_embedding(size: tuple[int, int], classes: int | None) -> Embedding:
 def feature_embedding(
     encode: Callable[[Sequence[np.ndarray]], np.ndarray], example: np.ndarray
 ) -> Embedding:
-    """The pooled (N, C, h, w) features of an encoder."""
+    """Embed by the pooled (N, C, h, w) features of an encoder."""
 
     def grids(images: Sequence[np.ndarray]) -> np.ndarray:
         import torch
@@ -65,7 +65,7 @@ def _colour_sums(image: np.ndarray) -> Vector:
 
 
 def _label_counts(labels: np.ndarray, classes: int) -> Vector:
-    """Most cells hold one class. Reading four labels as a word finds those without counting."""
+    """Count each cell's labels. Reading four as a word finds the many one-class cells quickly."""
     words = np.ascontiguousarray(labels).view(np.uint32)
     lines = words.reshape(-1, POOL, words.shape[1]).swapaxes(0, 1).reshape(POOL, -1)
     first = lines[0] & 0xFF

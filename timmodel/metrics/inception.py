@@ -11,7 +11,7 @@ from torch import Tensor, nn
 Pool = Callable[[Tensor], Tensor]
 Kernel = int | tuple[int, int]
 Layer = tuple[str, int, Kernel]
-"""A convolution's name after its branch's, its output channels and its kernel."""
+"""A layer is a convolution's name after its branch's, its output channels and its kernel."""
 Branches = dict[str, list[Layer]]
 
 FEATURES = 2048
@@ -34,7 +34,7 @@ class Convolution(nn.Module):
 
 
 class Mixed(nn.Module):
-    """Chains of convolutions side by side, and a pooled branch of `pooled` channels.
+    """A block runs chains of convolutions beside a pooled branch of `pooled` channels.
 
     With no `pooled` it halves the map. Layers named `a` and `b` are a fork at a chain's end.
     """
@@ -98,7 +98,7 @@ def _sevens(width: int) -> Branches:
 
 
 class Inception(nn.Module):
-    """(B, 3, 299, 299) in -1..1 to (B, 2048) features and (B, classes) logits.
+    """Map (B, 3, 299, 299) pictures in -1..1 to (B, 2048) features and (B, classes) logits.
 
     The 2015 graph, known by its 1,008 classes, leaves padding out of its averages and has a
     maximum in its last block. Its Inception Score takes logits without their bias.

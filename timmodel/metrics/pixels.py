@@ -14,12 +14,12 @@ MASK_THRESHOLD = 0.5
 
 
 def change_iou(source: np.ndarray, prediction: np.ndarray, target: np.ndarray) -> float:
-    """Where: the IoU of the pixels that did change and those that should. 1 if there are none."""
+    """Return the IoU of the pixels that did change and those that should, or 1 for none."""
     return _iou(changed(source, prediction), changed(source, target))
 
 
 def edit_accuracy(source: np.ndarray, prediction: np.ndarray, target: np.ndarray) -> float:
-    """What: of the pixels that did or should change, the share that end as the target has them."""
+    """Return the share of the pixels that did or should change that end as the target has them."""
     either = changed(source, prediction) | changed(source, target)
     if source.ndim == 2:
         right = prediction == target
@@ -31,7 +31,7 @@ def edit_accuracy(source: np.ndarray, prediction: np.ndarray, target: np.ndarray
 def mask_errors(
     prediction: np.ndarray, target: np.ndarray, mask: np.ndarray
 ) -> tuple[float, float]:
-    """The error inside and outside `mask`, from 0 to 1; NaN for a region with no pixels.
+    """Return the error inside and outside `mask`, from 0 to 1, or NaN for an empty region.
 
     It is the share of wrong labels, or the mean absolute difference of RGB values.
     """
@@ -47,17 +47,17 @@ def mask_errors(
 
 
 def enlarged_mask(predicted: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """A model's `where` mask, 0 to 1 at any resolution, at the size of the image `like`."""
+    """Resize a model's `where` mask, 0 to 1 at any resolution, to the size of the image `like`."""
     return cv2.resize(predicted.astype(np.float32), size_of(like), interpolation=cv2.INTER_LINEAR)
 
 
 def mask_iou(predicted: np.ndarray, mask: np.ndarray) -> float:
-    """The IoU of a model's `where` mask with the sample's own."""
+    """Return the IoU of a model's `where` mask with the sample's own."""
     return _iou(enlarged_mask(predicted, mask) > MASK_THRESHOLD, mask > 0)
 
 
 def class_overlaps(prediction: np.ndarray, target: np.ndarray, classes: int) -> np.ndarray:
-    """(2, classes): each class's intersection and union in pixels, to be summed over a set."""
+    """Return (2, classes): each class's intersection and union in pixels, to sum over a set."""
     wrong = prediction != target
     wanted = cv2.calcHist([target], [0], None, [classes], [0, classes]).ravel().astype(np.int64)
     missed, invented = (np.bincount(x[wrong], minlength=classes) for x in (target, prediction))

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 MIN_IMAGES = 2048
 SPLITS = 10
-"""Of the Inception Score. Each needs two images."""
+"""The Inception Score is averaged over this many splits, each of which needs two images."""
 
 
 class Gaussian:
-    """The mean of (N, D) features, and a `root` whose Gram matrix is their covariance."""
+    """Fit (N, D) features with a mean, and a `root` whose Gram matrix is their covariance."""
 
     def __init__(self, features: np.ndarray) -> None:
         count, width = features.shape
@@ -34,7 +34,7 @@ class Gaussian:
             self.root = (axes * np.sqrt(variances.clip(0))).T
 
     def distance(self, other: "Gaussian") -> float:
-        """The squared Fréchet distance, as FID reports it.
+        """Return the squared Fréchet distance, as FID reports it.
 
         The trace of the root of the covariances' product is the sum of these singular values.
         They are real however few the images, which a general matrix square root is not.
@@ -45,7 +45,7 @@ class Gaussian:
 
 
 def too_few(count: int) -> str | None:
-    """Word the warning that a distance on so many images needs, if it needs one."""
+    """Return the warning that a distance on so many images needs, if it needs one."""
     if count >= MIN_IMAGES:
         return None
     return (
@@ -62,7 +62,7 @@ def frechet_distance(features: np.ndarray, others: np.ndarray) -> float:
 
 
 def inception_score(logits: np.ndarray, splits: int = SPLITS, seed: int = 0) -> tuple[float, float]:
-    """The mean and standard deviation over `splits` random parts of (N, classes) logits."""
+    """Return the mean and standard deviation over `splits` random parts of (N, classes) logits."""
     if len(logits) < 2 * splits:
         raise InputError(f"{splits} splits need {2 * splits} images or more, not {len(logits)}")
     shuffled = np.random.default_rng(seed).permutation(logits).astype(np.float64)
@@ -72,7 +72,7 @@ def inception_score(logits: np.ndarray, splits: int = SPLITS, seed: int = 0) -> 
 
 
 class Realism:
-    """Scores sets of pictures against real photos, all scaled to one size."""
+    """Score sets of pictures against real photos, all scaled to one size."""
 
     def __init__(
         self, network: "Backbone", photos: Iterable[np.ndarray], size: tuple[int, int]

@@ -19,18 +19,18 @@ from timmodel.metrics.embeddings import Vector
 
 SKETCH_DIMENSIONS = 1100
 ROUNDING = 1e-4
-"""More than float32 can take from a bound."""
+"""Bounds are raised by this much, which is more than float32 rounding can take from them."""
 TIE = 1e-12
 """Cosines this close are equal. One changed label in 2048x1024 moves a cosine by 3e-8."""
 PROBES = 32
-"""Rivals that a query meets alone. It meets the rest with other queries, in matrix products."""
+"""A query is compared with this many rivals alone, and with the rest in batched products."""
 BLOCK_VALUES = 2**23
 SPOOL_BYTES = 2**27
 """Vectors beyond this much go to a temporary file."""
 
 
 class Gallery:
-    """The targets' vectors, numbered in the order given."""
+    """A gallery holds the targets' vectors, numbered in the order given."""
 
     def __init__(self, grid: tuple[int, int, int], vectors: Iterable[Vector]) -> None:
         self._buckets = _coarse_pooling(grid)
@@ -53,7 +53,7 @@ class Gallery:
     def ranks(
         self, queries: Sequence[Vector], wanted: Sequence[int], answers: np.ndarray, depth: int
     ) -> np.ndarray:
-        """For each query, how many other answers do as well as the wanted one, up to `depth`.
+        """Count for each query the other answers that do as well as the wanted one, up to `depth`.
 
         `answers` holds each target's answer. Targets that share one count once, by their best.
         """
@@ -88,12 +88,12 @@ class Gallery:
         return np.minimum([len(found) for found in ahead], depth)
 
     def cosines(self, queries: Sequence[Vector]) -> np.ndarray:
-        """(queries, targets), in full: for a few queries."""
+        """Return all (queries, targets) cosines, which is practical for a few queries only."""
         lengths = np.array([_length(query) for query in queries])
         return self._products(queries, np.arange(len(self))) / lengths[:, None]
 
     def _product(self, item: int) -> float:
-        """With the query that is laid out in `_query`. Times the query's length, as all here."""
+        """Return a target's cosine with the query in `_query`, times that query's length."""
         vector = self._read(item)
         met = self._query if vector.at is None else self._query.take(vector.at)
         return _dot(met, vector.values.astype(np.float64)) / self._lengths[item]
@@ -136,7 +136,7 @@ class Gallery:
 
 
 def _coarse_pooling(grid: tuple[int, int, int]) -> np.ndarray:
-    """The sketch's coordinate for each of the vector's: as fine a pooling as the sketch holds."""
+    """Map a vector's coordinates to its sketch's, pooling as finely as the sketch allows."""
     rows, columns, channels = grid
     side = 1
     while -(-rows // side) * -(-columns // side) > max(1, SKETCH_DIMENSIONS // channels):
@@ -150,12 +150,12 @@ def _places(vector: Vector) -> np.ndarray | slice:
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    """Not by BLAS, which would wake its threads for each one, beside those of the model."""
+    """Multiply without BLAS, which would wake its threads each time, beside those of the model."""
     return float(np.einsum("i,i", a, b))
 
 
 def _length(vector: Vector) -> float:
-    """1 for a vector of zeros, whose cosines are then all 0."""
+    """Return the norm, or 1 for a vector of zeros, whose cosines are then all 0."""
     values = vector.values.astype(np.float64)
     return math.sqrt(_dot(values, values)) or 1.0
 

@@ -27,16 +27,16 @@ MEMBERS = ("layout.png", "instances.png")
 class Bank:
     scenes: list[str]
     areas: np.ndarray
-    """(N, classes): the share of each image that each class takes."""
+    """These (N, classes) values are the share of each image that each class takes."""
     features: np.ndarray
-    """(N, D), of the photos. D is 0 without an image encoder."""
+    """The photos' features are (N, D). D is 0 without an image encoder."""
     files: np.ndarray
-    """The PNGs of each image's layout and instances, end to end."""
+    """The PNGs of each image's layout and instances lie end to end in these bytes."""
     ends: np.ndarray
 
     @classmethod
     def collect(cls, split: Split, image_encoder: str, device: str) -> Self:
-        """Each image of `split` once. There may be none."""
+        """Collect each image of `split` once. There may be none."""
         found: dict[str, tuple[int, np.ndarray, list[bytes]]] = {}
         first = 0
         with progress("Collecting masks", len(split)) as advance:
@@ -82,7 +82,7 @@ class Bank:
         return self._picture(2 * image + 1)
 
     def descriptors(self, images: slice | int = slice(None)) -> np.ndarray:
-        """What the dual encoder sees of images."""
+        """Return what the dual encoder sees of the images: their class areas and features."""
         return np.concatenate([self.areas[images], self.features[images]], axis=-1)
 
     def _picture(self, number: int) -> np.ndarray:

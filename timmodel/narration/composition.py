@@ -15,24 +15,24 @@ from timmodel.narration.phrases import Phrase, unheard_names
 
 @dataclass(frozen=True, eq=False)
 class DrawnPhrase:
-    """What became of a phrase."""
+    """This records whether and from where a phrase was drawn."""
 
     phrase: Phrase
     source: str = ""
-    """The id of the image whose mask was taken."""
+    """The mask was taken from the image with this id."""
     widened: bool = False
-    """Whether that image lies beyond the nearest ones."""
+    """The search was widened if that image lies beyond the nearest ones."""
     fault: str = ""
-    """Why the phrase could not be drawn, if it could not."""
+    """If the phrase could not be drawn, this says why."""
 
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
     labels: np.ndarray
-    """(H, W) uint8 ids of COCO-Stuff."""
+    """The label map holds (H, W) uint8 ids of COCO-Stuff."""
     parts: list[DrawnPhrase]
     neighbours: list[str]
-    """The ids of the nearest images."""
+    """The nearest images have these ids."""
 
     @property
     def undrawn(self) -> list[DrawnPhrase]:
@@ -40,17 +40,17 @@ class Drawing:
 
     @property
     def unheard(self) -> list[tuple[str, Phrase]]:
-        """Names of classes that the tagger took for part of another phrase."""
+        """List the names of classes that the tagger took for part of another phrase."""
         return unheard_names([part.phrase for part in self.parts])
 
 
 def compose(phrases: list[Phrase], bank: Bank, ranking: np.ndarray, rules: Rules) -> Drawing:
-    """`ranking` is every image of the bank, nearest to the narrative first."""
+    """Draw phrases with the bank's masks. `ranking` is all its images, nearest first."""
     sure = [phrase for phrase in phrases if phrase.confidence >= rules.min_confidence]
     near, rest = np.split(ranking, [rules.neighbours])
     # Masks of one image fit each other, so the neighbour with most of the classes leads.
-    held = (bank.areas[near][:, sorted({p.label for p in sure})] >= rules.min_area_share).sum(1)
-    ranking = np.concatenate([near[np.argsort(-held, kind="stable")], rest])
+    matches = (bank.areas[near][:, sorted({p.label for p in sure})] >= rules.min_area_share).sum(1)
+    ranking = np.concatenate([near[np.argsort(-matches, kind="stable")], rest])
     found = {phrase: find_shape(phrase, bank, ranking, rules) for phrase in sure}
     shapes = {phrase: shape for phrase, shape in found.items() if shape}
     labels = _paint(_background(bank, ranking), shapes)
@@ -67,13 +67,13 @@ def compose(phrases: list[Phrase], bank: Bank, ranking: np.ndarray, rules: Rules
 
 
 def _background(bank: Bank, ranking: np.ndarray) -> np.ndarray:
-    """The stuff of the nearest image that has some."""
+    """Return the stuff of the nearest image that has some."""
     with_stuff = (image for image in ranking if bank.areas[image, FIRST_STUFF:UNLABELLED].any())
     return backdrop(bank.layout(next(with_stuff, ranking[0])))
 
 
 def _paint(labels: np.ndarray, shapes: dict[Phrase, Shape]) -> np.ndarray:
-    """Large shapes first. Where traced stuff overlaps, a pixel goes to the nearer trace."""
+    """Paint large shapes first. Where traced stuff overlaps, a pixel goes to the nearer trace."""
     nearest = np.full(labels.shape, np.inf, np.float32)
 
     def depth(phrase: Phrase) -> tuple[bool, bool, int]:

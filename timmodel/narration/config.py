@@ -11,20 +11,20 @@ from timmodel.runs import RunInfo
 
 class NarratorConfig(Settings):
     text_encoder: str = "google-bert/bert-base-uncased"
-    """A BERT-family model: a name on Hugging Face, or a folder."""
+    """The text encoder is a BERT-family model, given as a name on Hugging Face or a folder."""
     text_layers: NonNegativeInt = 0
-    """How many of its layers to keep; 0 keeps all."""
+    """This many of the text encoder's layers are kept; 0 keeps all."""
     image_encoder: str = "facebook/dinov2-small"
-    """A backbone as for `eval`, which stays frozen. Without one, an image is its classes alone."""
+    """Photos go through this frozen `eval` backbone. Without one, an image is its classes alone."""
     width: PositiveInt = 256
-    """Of the space that narratives and images share."""
+    """Narratives and images are embedded in a shared space of this width."""
 
 
 class RetrievalConfig(Settings):
     batch: Annotated[int, Field(ge=2)] = 256
     epochs: PositiveFloat = 5
     share: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    """The dual encoder's part of `steps` or `minutes`."""
+    """The dual encoder's stage takes this share of `steps` or `minutes`."""
     temperature: PositiveFloat = 0.1
 
 
@@ -72,21 +72,21 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 class Rules(Settings):
-    """How a scene is put together. They may change from one drawing to the next."""
+    """These rules say how a scene is composed, and may change from one drawing to the next."""
 
     neighbours: PositiveInt = 5
-    """The nearest images, in which masks are looked for first."""
+    """Masks are looked for first in this many nearest images."""
     min_fit: Share = 0.55
-    """While no mask fits its trace so well, the search goes on beyond them."""
+    """While no mask fits its trace this well, the search goes on beyond the nearest images."""
     wider_search: PositiveInt = 20
-    """The most images with the class that are tried."""
+    """At most this many images with the class are tried."""
     min_confidence: Share = 0.25
     """A phrase whose words are all tagged less surely than this is not drawn."""
     min_area_share: Share = 0.004
-    """Of its image. A smaller mask has too little shape, and is taken only for want of another."""
+    """A mask under this share of its image has too little shape, and is only a last resort."""
     stray_share: Annotated[float, Field(ge=0, lt=1)] = 0.25
-    """Of a spoken phrase's points, the farthest are the mouse on its way there, and are dropped."""
+    """This share of a spoken phrase's points, the farthest, is dropped as the mouse in transit."""
     min_trace_share: Share = 0.08
-    """Of the canvas's diagonal. A shorter trace points at a thing, and says nothing of its size."""
+    """A trace under this share of the diagonal points at a thing, and says nothing of its size."""
     min_cover_share: Share = 0.5
-    """Stuff that covers less of its trace is moved there."""
+    """Stuff that covers less than this share of its trace is moved onto the trace."""

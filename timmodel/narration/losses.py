@@ -1,4 +1,4 @@
-"""The two objectives: tagging, and then retrieval with BERT held as tagging left it."""
+"""The two objectives: tagging, and then retrieval with BERT frozen as tagging left it."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from torch import nn
 
 from shards.labels import UNLABELLED
 from timmodel.narration.network import NarrationNetwork
-from timmodel.text.encoder import HIDDEN
+from timmodel.text.encoder import MASKED_BIAS
 from timmodel.text.tokens import PADDING
 from timmodel.training.objective import Batch, Losses, Objective
 
@@ -19,7 +19,7 @@ class Tagging(Objective):
         self.network, self._text_rate = network, text_rate
 
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
-        """Word embeddings stay, so that a word never seen here is still near its kin."""
+        """Word embeddings stay frozen, so that an unseen word is still near similar ones."""
         parts = dict(self.network.words.bert.named_children())
         layers = [(part, self._text_rate) for name, part in parts.items() if name != "embeddings"]
         return [(self.network.tagger, 1), *layers]
@@ -46,9 +46,9 @@ class Matching(Objective):
         dual, scenes = self.network.dual, batch["scene"]
         words = self.network.read(batch["tokens"])
         scores = (dual.text(words) @ dual.image(batch["image"]).T).float() / self._temperature
-        said, own = words.present.any(1), torch.eye(len(scenes), device=scenes.device).bool()
+        has_words, own = words.present.any(1), torch.eye(len(scenes), device=scenes.device).bool()
         # Another narrative of the same image is no negative.
-        rivals = (scenes != scenes[:, None]) & said & said[:, None]
-        scores = scores.where(rivals | own, HIDDEN)
-        chances = scores.log_softmax(0).diagonal() + scores.log_softmax(1).diagonal()
-        return {"matching": -chances.sum() / (2 * said.sum().clamp(min=1))}
+        negatives = (scenes != scenes[:, None]) & has_words & has_words[:, None]
+        scores = scores.where(negatives | own, MASKED_BIAS)
+        log_probabilities = scores.log_softmax(0).diagonal() + scores.log_softmax(1).diagonal()
+        return {"matching": -log_probabilities.sum() / (2 * has_words.sum().clamp(min=1))}

@@ -16,20 +16,20 @@ from timmodel.narration.config import Rules
 from timmodel.narration.phrases import Phrase
 
 BRUSH_SHARE = 0.04
-"""Of the canvas's width. It gives a straight stroke an area."""
+"""The brush, which gives a straight stroke an area, is this share of the canvas's width."""
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     mask: np.ndarray
-    """(H, W) bool, where it is to be drawn."""
+    """This (H, W) bool mask is already where it is to be drawn."""
     image: int
-    """The image of the bank that it came from."""
+    """The mask came from this image of the bank."""
     hull: np.ndarray | None = None
 
 
 def find_shape(phrase: Phrase, bank: Bank, ranking: np.ndarray, rules: Rules) -> Shape | None:
-    """`ranking` is every image, nearest first. None means that the whole bank lacks the class."""
+    """Search the images of `ranking`, nearest first. None means that the bank lacks the class."""
     areas = bank.areas[ranking, phrase.label]
     places = np.flatnonzero((areas > 0) & (areas >= min(rules.min_area_share, areas.max())))
     if not len(places):
@@ -50,7 +50,7 @@ def find_shape(phrase: Phrase, bank: Bank, ranking: np.ndarray, rules: Rules) ->
 
 
 def backdrop(layout: np.ndarray) -> np.ndarray:
-    """`layout` with the nearest stuff in place of its things and its unlabelled pixels."""
+    """Return `layout` with the nearest stuff in place of its things and its unlabelled pixels."""
     stuff = (layout >= FIRST_STUFF) & (layout < UNLABELLED)
     if not stuff.any():
         return np.full_like(layout, UNLABELLED)
@@ -69,7 +69,7 @@ def _brushed_hull(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 def _fitted_things(
     bank: Bank, image: int, label: int, hull: np.ndarray, rules: Rules
 ) -> Iterator[tuple[float, np.ndarray]]:
-    """Each instance, and all as a group, scaled and moved onto the trace.
+    """Yield each instance, and all as a group, scaled and moved onto the trace, with its score.
 
     Overlap counts both where the mask lay and where it is put. A cut edge, which looked right
     at the image's border or behind another thing, counts against it.
@@ -101,13 +101,13 @@ def _fitted_stuff(
 
 
 def _extent(mask: np.ndarray) -> tuple[np.ndarray, float]:
-    """The centre and the diagonal of its box."""
+    """Return the centre and the diagonal of a mask's bounding box."""
     low, high = np.reshape(bounding_box(mask), (2, 2))
     return (low + high - 1) / 2, float(np.hypot(*(high - low)))
 
 
 def _moved(mask: np.ndarray, centre: np.ndarray, scale: float = 1, border: int = 0) -> np.ndarray:
-    """Scaled smoothly, so that an enlarged outline has no steps."""
+    """Move a mask to `centre`, scaling it smoothly so that an enlarged outline has no steps."""
     matrix = np.column_stack([scale * np.eye(2), centre - scale * _extent(mask)[0]])
     return cv2.warpAffine(mask * np.uint8(255), matrix, size_of(mask), borderMode=border) > 127
 
@@ -117,7 +117,7 @@ def _iou(one: np.ndarray, other: np.ndarray) -> float:
 
 
 def _wholeness(mask: np.ndarray, things: np.ndarray) -> float:
-    """From 1 down towards 0, as more of its outline borders the frame or another thing."""
+    """Score a mask from 1 down towards 0, as more of it borders the frame or another thing."""
     framed = np.pad(mask, 1)
     ring = cv2.dilate(framed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~framed
     return (1 - 0.9 * float(np.pad(things, 1, constant_values=True)[ring].mean())) ** 2

@@ -25,12 +25,12 @@ from timmodel.text.tokens import padded
 BATCH = 64
 MAX_PHRASES = 40
 LEAD_IN = ["in", "this", "image", "we", "can", "see"]
-"""How narrators begin. A typed phrase is tagged as if it had been spoken so."""
+"""A typed phrase is tagged as if it followed these words, with which annotators begin."""
 
 
 class Reading(NamedTuple):
     chances: np.ndarray
-    """(words, classes)."""
+    """The tagger's class probabilities are (words, classes)."""
     embedding: np.ndarray
 
     @property
@@ -39,7 +39,7 @@ class Reading(NamedTuple):
 
 
 class Narrator(Model[NarrationNetwork]):
-    """A run of `train_narrator`, loaded once."""
+    """A narrator applies a run of `train_narrator`, loaded once."""
 
     NOUN = "narrator"
     label_space: LabelSpace
@@ -61,17 +61,17 @@ class Narrator(Model[NarrationNetwork]):
         return Parts(network, info.data, info.config, tokenizer, bank)
 
     def draw(self, text: str) -> Drawing:
-        """A narrative without a trace, laid out as in the nearest images."""
+        """Draw a narrative that has no trace, laid out as in the nearest images."""
         return self.follow(self.words_of(text), np.zeros((0, 3)))
 
     def follow(self, words: list[str], trace: np.ndarray) -> Drawing:
-        """Spoken words, and (N, 3) points: x and y from 0 to 1, and the number of a word."""
+        """Draw spoken words along (N, 3) points: x and y from 0 to 1, and the index of a word."""
         reading = next(self.read([words]))
         phrases = spoken_phrases(words, reading.chances, trace, self.rules.stray_share)
         return compose(phrases, self.bank, self.ranking(reading), self.rules)
 
     def sketch(self, strokes: Sequence[tuple[str, ArrayLike]]) -> Drawing:
-        """Typed phrases, each of one class, with the (x, y) points of its stroke or with none."""
+        """Draw typed phrases, each of one class, with the (x, y) points of its stroke or none."""
         if not 0 < len(strokes) <= MAX_PHRASES:
             raise InputError(f"a scene takes 1 to {MAX_PHRASES} phrases, not {len(strokes)}")
         each = [self.words_of(text) for text, _ in strokes]
@@ -95,19 +95,21 @@ class Narrator(Model[NarrationNetwork]):
             tokens = torch.from_numpy(padded([encoding for encoding, _ in encoded], 0))
             with torch.no_grad(), self.autocast():
                 words = self.network.read(tokens.to(self.device))
-                chances = self.network.tagger(words.features).float().softmax(2).cpu().numpy()
+                probabilities = self.network.tagger(words.features).float().softmax(2).cpu().numpy()
                 embeddings = self.network.dual.text(words).cpu().numpy()
-            for rows, (_, firsts), embedding in zip(chances, encoded, embeddings, strict=True):
+            for rows, (_, firsts), embedding in zip(
+                probabilities, encoded, embeddings, strict=True
+            ):
                 yield Reading(rows[firsts], embedding)
 
     @torch.no_grad()
     def embed(self, bank: Bank) -> np.ndarray:
-        """(N, width), to be multiplied by a reading's embedding."""
+        """Return the bank's (N, width) image embeddings, to multiply by a narrative's."""
         parts = torch.from_numpy(bank.descriptors()).split(4096)
         return torch.cat([self.network.dual.image(p.to(self.device)).cpu() for p in parts]).numpy()
 
     def ranking(self, reading: Reading) -> np.ndarray:
-        """Every image of the bank, nearest first."""
+        """Rank every image of the bank, nearest first."""
         return np.argsort(-(self._images @ reading.embedding))
 
 

@@ -24,7 +24,7 @@ class NarrationNetwork(nn.Module):
         self.dual = DualEncoder(self.words.width, width, photo_width)
 
     def read(self, tokens: Tensor) -> Words:
-        """From (B, L) tokens. A CPU takes rows of like length together, and skips their padding."""
+        """Encode (B, L) tokens. A CPU takes rows of like length together, to skip their padding."""
         if tokens.is_cuda or torch.compiler.is_compiling():
             return self.words(tokens)
         lengths, order = (tokens != PADDING).sum(1).sort()
@@ -41,7 +41,7 @@ class NarrationNetwork(nn.Module):
 
 
 class DualEncoder(nn.Module):
-    """Both sides give (B, width) unit vectors."""
+    """Both towers give (B, width) unit vectors."""
 
     def __init__(self, word_width: int, width: int, photo_width: int) -> None:
         super().__init__()
@@ -55,7 +55,7 @@ class DualEncoder(nn.Module):
         return F.normalize(self.all_words(pooled).float())
 
     def image(self, descriptors: Tensor) -> Tensor:
-        """From each class's share of the image, followed by the photo's features."""
+        """Embed images from each class's share of the area followed by the photo's features."""
         areas, photo = descriptors.float().tensor_split([UNLABELLED], 1)
         return F.normalize(
             self.image_head(torch.cat([areas.sqrt(), F.normalize(photo)], 1)).float()
@@ -63,6 +63,6 @@ class DualEncoder(nn.Module):
 
 
 def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[Encoding, np.ndarray]:
-    """The tokens, and the place among them of each word's first, which carries its tag."""
+    """Return the tokens, and the index of each word's first token, which carries its tag."""
     encoding = tokenizer.encode(list(words), is_pretokenized=True)
     return encoding, 1 + np.array(encoding.word_ids[1:-1]).searchsorted(np.arange(len(words)))

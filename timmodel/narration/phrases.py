@@ -18,7 +18,7 @@ class Phrase:
     label: int
     confidence: float
     points: np.ndarray
-    """(N, 2): x and y from 0 to 1. N is 0 where there is no trace."""
+    """The trace's (N, 2) points are x and y from 0 to 1. N is 0 where there is no trace."""
 
     @property
     def name(self) -> str:
@@ -30,18 +30,21 @@ class Phrase:
 
 
 def spoken_phrases(
-    words: list[str], chances: np.ndarray, trace: np.ndarray, stray_share: float
+    words: list[str], probabilities: np.ndarray, trace: np.ndarray, stray_share: float
 ) -> list[Phrase]:
-    """One for each run of a tag, from (words, classes) chances and (N, 3) x, y and word.
+    """Make a phrase of each run of a tag, from (words, classes) probabilities and an (N, 3) trace.
 
     Speakers come back to what they have named, so runs that may be of one object are joined.
     """
-    tags = chances.argmax(1)
+    tags = probabilities.argmax(1)
     phrases: list[Phrase] = []
     for label, run in groupby(range(len(words)), tags.__getitem__):
         places = list(run)
         points = _without_strays(trace[np.isin(trace[:, 2], places), :2], stray_share)
-        text, confidence = " ".join(words[n] for n in places), float(chances[places, label].max())
+        text, confidence = (
+            " ".join(words[n] for n in places),
+            float(probabilities[places, label].max()),
+        )
         phrase = Phrase(text, int(label), confidence, points)
         for number, earlier in enumerate(phrases):
             if _same_object(earlier, phrase):
@@ -57,18 +60,18 @@ def spoken_phrases(
     return phrases
 
 
-def typed_phrase(words: list[str], chances: np.ndarray, points: np.ndarray) -> Phrase:
+def typed_phrase(words: list[str], probabilities: np.ndarray, points: np.ndarray) -> Phrase:
     """A class's own name means that class, however seldom the tagger has seen it."""
     text, nouns = " ".join(words), " ".join(word for word in words if word not in ARTICLES)
-    for label, name in enumerate(coco_stuff().classes[: chances.shape[1]]):
+    for label, name in enumerate(coco_stuff().classes[: probabilities.shape[1]]):
         if nouns.replace(" ", "-") == name.replace(" ", "-"):
             return Phrase(text, label, 1, points)
-    label = int(chances.sum(0).argmax())
-    return Phrase(text, label, float(chances[:, label].max()), points)
+    label = int(probabilities.sum(0).argmax())
+    return Phrase(text, label, float(probabilities[:, label].max()), points)
 
 
 def unheard_names(phrases: list[Phrase]) -> list[tuple[str, Phrase]]:
-    """Words that name a class which no phrase got, each with the phrase that swallowed it."""
+    """List words that name a class which no phrase got, each with the phrase that absorbed it."""
     names = {name.partition("-")[0] for name in coco_stuff().classes[:UNLABELLED]}
     names -= {word for phrase in phrases for word in re.split("[ -]", phrase.name)}
     said = ((word, phrase) for phrase in phrases for word in dict.fromkeys(phrase.text.split()))

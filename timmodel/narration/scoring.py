@@ -52,28 +52,30 @@ def evaluate_narrator(
     Tags are scored on all of them, and the rest on those whose image is in the shards. `save`
     gets a run's `KEY.png` for each of those: its photo with `render`, or else its label map.
     """
-    asked = Evaluation(methods, **options)
-    names, device = asked.names, asked.device
+    request = Evaluation(methods, **options)
+    names, device = request.names, request.device
     runs = {path: name for path, name in names.items() if is_run(path)}
     encoders = {path: Run(path).info(NarrateRunInfo).config.model.image_encoder for path in runs}
-    if asked.backbone and not render and runs == names:
+    if request.backbone and not render and runs == names:
         raise InputError("--backbone scores photos, and a narrator makes them only with --render")
     data = open_shards(shards, "narratives")
     scored, renderer = data.split(split), Renderer(render, device) if render else None
     scored.check()
     if renderer:
         renderer.check_space(data.label_space, data.name)
-    told = [(n, r) for n, r in enumerate(scored.records(only=TEXTS)) if r.members.get("words.txt")]
-    if not (told := told[: asked.limit]):
+    narratives = [
+        (n, r) for n, r in enumerate(scored.records(only=TEXTS)) if r.members.get("words.txt")
+    ]
+    if not (narratives := narratives[: request.limit]):
         raise InputError(f"the {split} split of {data.name} has no narratives")
-    words, tags = zip(*(tagged_words(record) for _, record in told), strict=True)
-    scenes = [record.meta().scene for _, record in told]
-    shown = [n for n, record in told if record.meta().op == NARRATED]
-    if asked.save and not shown:
+    words, tags = zip(*(tagged_words(record) for _, record in narratives), strict=True)
+    scenes = [record.meta().scene for _, record in narratives]
+    shown = [n for n, record in narratives if record.meta().op == NARRATED]
+    if request.save and not shown:
         raise InputError("none of these narratives has its image in the shards, so none is saved")
-    realism, album = None, Album(asked, scored, shown, runs)
+    realism, album = None, Album(request, scored, shown, runs)
     if album.folders or renderer:
-        realism = Realism(asked.load_backbone(), narrated_photos(scored, shown), scored[0].size)
+        realism = Realism(request.load_backbone(), narrated_photos(scored, shown), scored[0].size)
     models: Scores = {name: {} for name in names.values()}
     baselines: Scores = {}
     for path, name in runs.items():
@@ -83,7 +85,7 @@ def evaluate_narrator(
         if shown:
             gallery = Bank.collect(scored, encoders[path], device or "auto")
             recall, chance = _recall(narrator, gallery, [r[1] for r in readings], scenes)
-            layouts = _Layouts(narrator, renderer, asked.seed or 0)
+            layouts = _Layouts(narrator, renderer, request.seed or 0)
             pictures = album.kept(path, layouts.drawn(map(scored.__getitem__, shown)))
             models[name] |= realism(pictures) if realism and renderer else _exhausted(pictures)
             models[name] |= recall | layouts.scores()
@@ -91,18 +93,18 @@ def evaluate_narrator(
     if runs and "train" in data.splits:
         guesses = _commonest_tags(data.split("train"), words)
         baselines["commonest tag of each word"] = _tag_scores(guesses, tags, scenes)
-    protocol: Scores = {"split": split, "narratives": len(told), "with_images": len(shown)}
+    protocol: Scores = {"split": split, "narratives": len(narratives), "with_images": len(shown)}
     if realism:
         models |= {names[folder]: realism(album.read(folder)) for folder in album.folders}
         if others := other_photos(data.splits.get("train"), len(shown)):
             baselines["real training photos"] = realism(others)
         protocol |= realism.protocol
     report = new_report(protocol, models, baselines=baselines)
-    return asked.publish(report, summary(report), album=album)
+    return request.publish(report, summary(report), album=album)
 
 
 def layout_iou(drawn: np.ndarray, real: np.ndarray) -> float:
-    """The mean IoU of the classes in the real map, over its labelled pixels."""
+    """Return the mean IoU of the classes in the real map, over its labelled pixels."""
     labelled = real != UNLABELLED
     drawn, real = resize(drawn, size_of(real))[labelled], real[labelled]
     both, ours, theirs = (np.bincount(x, minlength=256) for x in (real[drawn == real], drawn, real))
@@ -111,7 +113,7 @@ def layout_iou(drawn: np.ndarray, real: np.ndarray) -> float:
 
 
 class _Layouts:
-    """Draws narratives, and tallies their layouts on the way."""
+    """Draw narratives, and score their layouts on the way."""
 
     def __init__(self, narrator: Narrator, renderer: Renderer | None, seed: int) -> None:
         self._narrator, self._renderer, self._seed = narrator, renderer, seed
@@ -152,7 +154,7 @@ def _tag_scores(
 
 
 def _commonest_tags(train: Split, narratives: Sequence[list[str]]) -> list[np.ndarray]:
-    """A word that training lacks gets the commonest tag of all."""
+    """Give each word its commonest tag in training, or for an unseen word the commonest of all."""
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     overall: Counter[int] = Counter()
     for words, tags in map(tagged_words, train.records(only=TEXTS)):
@@ -167,7 +169,7 @@ def _commonest_tags(train: Split, narratives: Sequence[list[str]]) -> list[np.nd
 def _recall(
     narrator: Narrator, gallery: Bank, embeddings: list[np.ndarray], scenes: list[str]
 ) -> tuple[Scores, Scores]:
-    """Each narrative looks for its own image among all of the split's. Also the odds of a guess."""
+    """Return the recall of each narrative's own image among the split's, and that of chance."""
     if not gallery:
         return {}, {}
     images, rows = narrator.embed(gallery), {scene: n for n, scene in enumerate(gallery.scenes)}
@@ -193,7 +195,7 @@ def narrated_photos(split: Split, positions: list[int]) -> Iterator[np.ndarray]:
 
 
 def other_photos(train: Split | None, count: int) -> Iterator[np.ndarray] | None:
-    """Their distance is what the number of images leaves to any method."""
+    """Return training photos, whose distance is the floor that the sample size sets."""
     return islice(_photos(train.records()), count) if train and _has_two(train.records()) else None
 
 
@@ -202,7 +204,7 @@ def _has_two(records: Iterable[Record]) -> bool:
 
 
 def _photos(records: Iterable[Record]) -> Iterator[np.ndarray]:
-    """Each image once, however many people narrated it."""
+    """Yield each photo once, however many people narrated it."""
     seen = set()
     for record in records:
         if (meta := record.meta()).op != WORDS_ONLY and meta.scene not in seen:

@@ -32,7 +32,7 @@ from timmodel.training.launch import (
     TrainOptions,
     data_fingerprint,
     launch,
-    watched_split,
+    validation_split,
 )
 from timmodel.training.loader import Arrays, Loader, ragged
 from timmodel.training.loop import Job, Stage
@@ -55,7 +55,7 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
         config.retrieval,
         config.runtime,
     )
-    split, (watched, scored) = data.split("train"), watched_split(data)
+    split, (watched, scored) = data.split("train"), validation_split(data)
     narrated, device = _shards_with_words(split, data.name), pick_device(runtime.device)
     bert, tokenizer = text_encoder(model, resumed)
     bank = (
@@ -65,7 +65,7 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
     )
     if not bank:
         raise InputError(f"no training image of {data.name} has masks. Build with a fuller --coco.")
-    learnt = TrainingData(
+    training_data = TrainingData(
         fingerprint=data_fingerprint(data),
         label_space=data.label_space,
         size=split[0].size,
@@ -79,7 +79,7 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
     )
     return Job(
         title=f"the {config.preset} narrator, with the masks of {len(bank):,} images, on {device}",
-        info=NarrateRunInfo(config=config, data=learnt),
+        info=NarrateRunInfo(config=config, data=training_data),
         model=network,
         stages=[
             Stage("tagging", tagging, options.batch, options.epochs, 1 - retrieval.share),
@@ -87,7 +87,7 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
         ],
         loader=Loader(narrated, PrepareNarrative(tokenizer, bank), options.seed, runtime),
         validate=lambda: _validate(
-            Narrator(Parts(network, learnt, config, tokenizer, bank)),
+            Narrator(Parts(network, training_data, config, tokenizer, bank)),
             watched,
             scored,
             runtime.validation_samples,
@@ -97,7 +97,7 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
 
 
 def _shards_with_words(split: Split, name: str) -> Split:
-    """Images that nobody narrated come last in a build, and may fill most of its shards."""
+    """Skip the shards without words: images that nobody narrated come last, and may fill most."""
     files = [
         file
         for shard, file in enumerate(split.files)
@@ -114,7 +114,7 @@ class PrepareNarrative:
         self._rows = {scene: row for row, scene in enumerate(bank.scenes)}
 
     def __call__(self, record: Record) -> Arrays:
-        """Where the image is not at hand, the classes of the tags stand in for it."""
+        """Decode a record. If its image is not in the bank, the tags' classes stand in for it."""
         (words, tags), scene = tagged_words(record), record.meta().scene
         encoding, firsts = encode_words(self._tokenizer, words)
         tokens = padded([encoding], USUAL_TOKENS)[0]
@@ -136,14 +136,16 @@ class PrepareNarrative:
 def _validate(
     narrator: Narrator, split: Split, scored: bool, count: int
 ) -> tuple[dict[str, float], np.ndarray | None]:
-    """Tag accuracy on `val`, and a grid of scenes."""
-    told: list[Narrative] = [item for n in split.spaced(count) if (item := split[n]).words]
-    if not told:
+    """Return the tag accuracy on `val`, and a grid of scenes."""
+    narratives: list[Narrative] = [item for n in split.spaced(count) if (item := split[n]).words]
+    if not narratives:
         return {}, None
     rows = [
         (" ".join(item.words), [coco_stuff().paint(narrator.follow(item.words, item.trace).labels)])
-        for item in told[:GRID_ROWS]
+        for item in narratives[:GRID_ROWS]
     ]
-    tags = np.concatenate([reading.tags for reading in narrator.read([n.words for n in told])])
-    accuracy = np.mean(tags == np.concatenate([item.tags for item in told]))
+    tags = np.concatenate(
+        [reading.tags for reading in narrator.read([n.words for n in narratives])]
+    )
+    accuracy = np.mean(tags == np.concatenate([item.tags for item in narratives]))
     return {"tag_accuracy": float(accuracy)} if scored else {}, captioned_grid(rows, across=4)

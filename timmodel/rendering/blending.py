@@ -8,11 +8,11 @@ from shards.masks import bounding_box
 from shards.support.errors import InputError
 
 MARGIN = 0.006
-"""How far an outline in a map may be from the object's own, in widths of the photo."""
+"""An outline in a map may be this far from the object's own, in widths of the photo."""
 SHADOW = 0.1
-"""How far below a change its shadow is taken to reach, in heights of the change."""
+"""A change's shadow is taken to reach this far below it, in heights of the change."""
 SURROUNDINGS = 0.02
-"""The band round the region from which colour is matched, in widths of the photo."""
+"""Colour is matched from a band this wide round the region, in widths of the photo."""
 MIN_KNOWN = 0.02
 """A class is matched only if the band holds this many of its pixels for each in the region."""
 
@@ -27,7 +27,7 @@ def check_photo(photo: np.ndarray, labels: np.ndarray, origin: object = "the pho
 
 
 def edited_region(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """uint8, 1 where the photo must go: each change, its outline, its shadow and what it encloses.
+    """Return a uint8 mask of what to render: each change, its outline, shadow and enclosed area.
 
     An object that was pulled closer changes the map only in a ring round its old self. A class
     that took no part, such as a person in front of a removed car, is not enclosed.
@@ -46,7 +46,7 @@ def edited_region(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 def blend(
     photo: np.ndarray, rendered: np.ndarray, before: np.ndarray, after: np.ndarray
 ) -> np.ndarray:
-    """`photo` shows the map `before`; `rendered` shows `after`, at the photo's size."""
+    """Blend `rendered`, which shows `after` at the photo's size, into the `photo` of `before`."""
     size = size_of(photo)
     before, after = resize(before, size), resize(after, size)
     region = edited_region(before, after)

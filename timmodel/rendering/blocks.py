@@ -1,4 +1,4 @@
-"""Spectral normalisation (Miyato et al., 2018)."""
+"""The generator's SPADE and CC-FPSE blocks, and spectrally normalised convolutions."""
 
 from itertools import product
 
@@ -11,11 +11,11 @@ from timmodel.rendering.config import GeneratorConfig
 
 LEAK = 0.2
 LAYOUT_SCALE = 0.2
-"""Of the initial weights that read a layout: few of its channels are on at once."""
+"""Weights that read a layout start with this deviation, since few channels are on at once."""
 
 
 class SpectralConv(nn.Conv2d):
-    """A convolution divided by its largest singular value.
+    """This convolution is divided by its largest singular value (Miyato et al., 2018).
 
     Unlike torch's, `forward` changes no state: `iterate` does, once a step. A critic can then be
     called twice within one compiled step.
@@ -34,7 +34,7 @@ class SpectralConv(nn.Conv2d):
 
     @torch.no_grad()
     def iterate(self) -> None:
-        """One step of the power method."""
+        """Take one step of the power method."""
         with torch.autocast(self.weight.device.type, enabled=False):
             F.normalize(self.u @ self._matrix(), dim=0, out=self.v)
             F.normalize(self._matrix() @ self.v, dim=0, out=self.u)
@@ -44,12 +44,12 @@ class SpectralConv(nn.Conv2d):
         return self._conv_forward(x, self.weight / sigma, self.bias)
 
     def _matrix(self) -> Tensor:
-        """A view, where channels are last in memory."""
+        """Return the weight as a matrix, which is a view when channels are last in memory."""
         return self.weight.movedim(1, -1).flatten(1)
 
 
 class SteeredConv(nn.Module):
-    """Batch norm, a change that the layout predicts for each pixel, then a convolution."""
+    """Apply batch norm, a modulation that the layout predicts for each pixel, and a convolution."""
 
     def __init__(self, conv: nn.Conv2d, layout: int, hidden: int, predict: nn.Conv2d) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class SteeredConv(nn.Module):
 
 
 class Spade(SteeredConv):
-    """Park et al. (2019), equation 1: the layout gives each pixel a scale and a shift."""
+    """The layout gives each pixel a scale and a shift, as in equation 1 of Park et al. (2019)."""
 
     def __init__(
         self, inputs: int, outputs: int, layout: int, config: GeneratorConfig, skip: bool = False
@@ -76,7 +76,7 @@ class Spade(SteeredConv):
 
 
 class ConditionalConv(SteeredConv):
-    """Liu et al. (2019): the layout gives each pixel a depthwise 3x3 kernel, and a gate."""
+    """The layout gives each pixel a depthwise 3x3 kernel and a gate, as in Liu et al. (2019)."""
 
     def __init__(self, inputs: int, outputs: int, layout: int, config: GeneratorConfig) -> None:
         predict = nn.Conv2d(config.hidden, 9 * inputs + outputs, 1)

@@ -15,19 +15,19 @@ Counts = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
 ]
-"""Also accepted as text, such as `4,2,1`."""
+"""A tuple of counts is also accepted as text, such as `4,2,1`."""
 
 
 class GeneratorConfig(Settings):
     block: Literal["spade", "cc-fpse"] = "spade"
     channels: Width = 64
-    """Of the last block."""
+    """The last block has this many channels."""
     widths: Counts = (8, 8, 4, 2, 1)
-    """Of each block's output, in multiples of `channels`."""
+    """Each block's output has this width, in multiples of `channels`."""
     strides: Counts = (32, 16, 8, 4, 2)
-    """The pixels that a cell of each block spans. After a last above 1 comes `Finish`."""
+    """A cell of each block spans this many pixels. If the last is above 1, `Finish` follows."""
     hidden: Width = 64
-    """The width through which a block reads the layout."""
+    """A block reads the layout through a hidden layer of this width."""
     texture: bool = True
     """Add position and noise to the layout, from which a large flat region can draw its texture."""
     spectral: bool = False
@@ -49,20 +49,20 @@ class CriticConfig(Settings):
     projected: bool = True
     """Also judge the features of the perceptual loss, where there is one."""
     rate: NonNegativeFloat = 1
-    """In multiples of `train.rate`."""
+    """The critics learn at this multiple of `train.rate`."""
 
 
 class RenderLossConfig(Settings):
-    """Weights."""
+    """Each number is the weight of one loss term."""
 
     adversarial: NonNegativeFloat = 1
     matching: NonNegativeFloat = 10
-    """Of the critic's features, between the real photo and the rendered one."""
+    """Feature matching compares the critic's features of the real photo and the rendered one."""
     pixel: NonNegativeFloat = 2
     perceptual: NonNegativeFloat = 10
-    """Of the features of `backbone`. At 0 it is not loaded, and training needs no download."""
+    """This loss compares features of `backbone`. At 0 that is neither loaded nor downloaded."""
     backbone: str = "microsoft/resnet-18"
-    """A ResNet of `transformers`: a name on Hugging Face, or a folder."""
+    """The backbone is a ResNet of `transformers`, given as a name on Hugging Face or a folder."""
 
 
 class RenderConfig(RunConfig):

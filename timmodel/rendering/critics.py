@@ -14,7 +14,7 @@ from timmodel.layers.folded import WIDENED_RGB, widened
 from timmodel.metrics.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN
 from timmodel.rendering.blocks import LEAK, SpectralConv
 from timmodel.rendering.config import CriticConfig
-from timmodel.rendering.network import every
+from timmodel.rendering.network import subsampled
 
 PERCEIVED_STAGES = (1, 2, 3)
 GAIN = 2
@@ -22,7 +22,7 @@ GAIN = 2
 
 
 class LayoutCritic(nn.Module):
-    """A PatchGAN. The layout joins after the first layer, where it costs a quarter as much."""
+    """In this PatchGAN the layout joins after the first layer, where it costs a quarter as much."""
 
     def __init__(self, config: CriticConfig, layout: int) -> None:
         super().__init__()
@@ -36,8 +36,8 @@ class LayoutCritic(nn.Module):
         self.head = SpectralConv(8 * base, 1, 3)
 
     def forward(self, photos: Tensor, layout: Tensor) -> list[Tensor]:
-        """Each layer's features, then the scores."""
-        x = _joined(self.photo(widened(GAIN * photos)), self.layout(every(2, layout)))
+        """Return each layer's features, and then the scores."""
+        x = _add_layout(self.photo(widened(GAIN * photos)), self.layout(subsampled(2, layout)))
         features = [F.leaky_relu(x, LEAK)]
         for layer in self.layers:
             x = layer(features[-1])
@@ -46,7 +46,7 @@ class LayoutCritic(nn.Module):
 
 
 class FeatureCritic(nn.Module):
-    """Judges pretrained features (Sauer et al., 2021), which need not learn what a photo is."""
+    """Judge pretrained features (Sauer et al., 2021), so as not to learn what a photo is."""
 
     def __init__(self, config: CriticConfig, layout: int, inputs: int) -> None:
         super().__init__()
@@ -63,7 +63,9 @@ class FeatureCritic(nn.Module):
     def forward(self, features: Tensor, layout: Tensor) -> list[Tensor]:
         stride = 2 ** round(math.log2(layout.shape[3] / features.shape[3]))
         return [
-            self.head(_joined(self.features(features), self.layout(every(stride, layout)))).float()
+            self.head(
+                _add_layout(self.features(features), self.layout(subsampled(stride, layout)))
+            ).float()
         ]
 
 
@@ -79,17 +81,19 @@ class Critics(nn.Module):
         """`views` are photos and their feature maps. They may hold several for each layout."""
         photos, *features = views
         return [
-            critic(F.avg_pool2d(photos, 2**scale) if scale else photos, every(2**scale, layout))
+            critic(
+                F.avg_pool2d(photos, 2**scale) if scale else photos, subsampled(2**scale, layout)
+            )
             for scale, critic in enumerate(self.scales)
         ] + [critic(x, layout) for critic, x in zip(self.projected, features, strict=False)]
 
 
-def _joined(x: Tensor, layout: Tensor) -> Tensor:
+def _add_layout(x: Tensor, layout: Tensor) -> Tensor:
     return x + torch.cat([layout] * (len(x) // len(layout)))
 
 
-class Perception(nn.Module):
-    """The early features of an ImageNet ResNet, for photos in -1..1."""
+class PerceptualNet(nn.Module):
+    """Compute the early features of an ImageNet ResNet, for photos in -1..1."""
 
     mean: Tensor
     deviation: Tensor
@@ -109,7 +113,7 @@ class Perception(nn.Module):
         self.register_buffer("deviation", 2 * torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1))
 
     def train(self, mode: bool = True) -> Self:
-        """Its batch norms stay as they were trained."""
+        """Stay in evaluation mode, so that the batch norms keep their pretrained statistics."""
         return super().train(False)
 
     def forward(self, photos: Tensor) -> tuple[Tensor, ...]:

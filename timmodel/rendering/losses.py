@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from timmodel.rendering.blocks import SpectralConv
 from timmodel.rendering.config import RenderConfig
-from timmodel.rendering.critics import Critics, Perception
+from timmodel.rendering.critics import Critics, PerceptualNet
 from timmodel.rendering.network import NOISE_CHANNELS, PhotoGenerator, layout_channels, layout_of
-from timmodel.training.objective import Batch, Losses, Objective, held
+from timmodel.training.objective import Batch, Losses, Objective, detached
 
 
 class Rendering(Objective):
@@ -18,7 +18,7 @@ class Rendering(Objective):
         super().__init__()
         self.generator, self.config = generator, config
         layout = layout_channels(generator.classes, config.model.texture)
-        self.perception = Perception(config.loss.backbone) if config.loss.perceptual else None
+        self.perception = PerceptualNet(config.loss.backbone) if config.loss.perceptual else None
         perceived = self.perception.backbone.channels if self.perception else ()
         self.critics = Critics(config.critic, layout, perceived)
         self._spectral = [part for part in self.modules() if isinstance(part, SpectralConv)]
@@ -44,7 +44,7 @@ class Rendering(Objective):
         weights, fake = self.config.loss, self.generator(layout).to(real.dtype)
         reals, fakes = self._views(real), self._views(fake)
         both = [torch.cat([a, b.detach()]) for a, b in zip(reals, fakes, strict=True)]
-        judged, fooled = self.critics(both, layout), held(self.critics)(fakes, layout)
+        judged, fooled = self.critics(both, layout), detached(self.critics)(fakes, layout)
         on_real, on_fake = zip(*(scale[-1].chunk(2) for scale in judged), strict=True)
         real_features = [layer[: len(real)].detach() for scale in judged for layer in scale[:-1]]
         fake_features = [layer for scale in fooled for layer in scale[:-1]]

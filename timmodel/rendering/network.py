@@ -1,4 +1,4 @@
-"""A label map as the channels that generator and critics read."""
+"""The photo generator, and the layout channels in which it and the critics read a label map."""
 
 from itertools import pairwise
 
@@ -13,18 +13,18 @@ from timmodel.rendering.config import GeneratorConfig
 NOISE_CHANNELS = 3
 FINISH_CHANNELS = 16
 FINISH_GAIN = 4
-"""A class has one weight for each channel here, which must move further than most."""
+"""A class has one weight for each channel of `Finish`, which must move further than most."""
 
 
 def layout_channels(classes: int, texture: bool) -> int:
-    """With texture, a multiple of eight, which tensor cores want."""
+    """Count a layout's channels. With texture they are padded to eights, for tensor cores."""
     if not texture:
         return classes + 1
     return -(-(classes + 1 + 2 + NOISE_CHANNELS) // 8) * 8
 
 
 def layout_of(labels: Tensor, classes: int, noise: Tensor | None) -> Tensor:
-    """(B, C, H, W) from (B, H, W) ids: one-hot classes, then their borders.
+    """Turn (B, H, W) ids into a (B, C, H, W) layout: one-hot classes, then their borders.
 
     With (B, H, W, 3) noise, that and each pixel's position follow. An edited map has no instances,
     so class borders stand where SPADE has instance borders.
@@ -44,13 +44,13 @@ def layout_of(labels: Tensor, classes: int, noise: Tensor | None) -> Tensor:
     return layout.movedim(-1, 1)
 
 
-def every(stride: int, layout: Tensor) -> Tensor:
-    """The layout at a coarser scale."""
+def subsampled(stride: int, layout: Tensor) -> Tensor:
+    """Return the layout at a coarser scale."""
     return layout[:, :, ::stride, ::stride].contiguous(memory_format=torch.channels_last)
 
 
 class Finish(nn.Module):
-    """Up to full size, where each pixel's own label scales and shifts a few channels.
+    """Upsample to full size, where each pixel's own label scales and shifts a few channels.
 
     Borders come out sharp, for a small part of the cost of a block at that size.
     """
@@ -84,13 +84,13 @@ class PhotoGenerator(nn.Module):
         self.head = conv3(FINISH_CHANNELS if self.finish else widths[-1], 3)
 
     def forward(self, layout: Tensor) -> Tensor:
-        """(B, 3, H, W) in -1..1, from what `layout_of` gives."""
+        """Return (B, 3, H, W) photos in -1..1, from what `layout_of` gives."""
         strides = self.config.strides
-        x = self.stem(every(strides[0], layout))
+        x = self.stem(subsampled(strides[0], layout))
         for block, stride, before in zip(
             self.blocks, strides, (strides[0], *strides), strict=False
         ):
-            coarse = every(stride, layout)
+            coarse = subsampled(stride, layout)
             if before != stride:
                 x = F.interpolate(x, scale_factor=before // stride).to(x.dtype)
             x = block(x[:, :, : coarse.shape[2], : coarse.shape[3]], coarse)

@@ -30,11 +30,11 @@ RELEASES = {
     35: Release(cityscapes, (512, 256), (64, 32, 16, 8, 4, 2, 1)),
     183: Release(coco_stuff, (256, 256), (32, 16, 16, 8, 4, 2, 1)),
 }
-"""By their one-hot channels. One more holds instance borders, unless they were turned off."""
+"""Releases are known by their one-hot channels. One more holds instance borders, if enabled."""
 
 
 def load_official(file: Path) -> tuple[PhotoGenerator, LabelSpace, tuple[int, int]]:
-    """The generator, its label space and its size. Nothing but tensors is unpickled."""
+    """Return the generator, its label space and its size. Nothing but tensors is unpickled."""
     try:
         saved = torch.load(file, "cpu", weights_only=True)
         theirs = {name.removeprefix("module."): value.float() for name, value in saved.items()}
@@ -95,7 +95,7 @@ def _renamed(theirs: Weights, reading_our_layout: Callable[[Tensor], Tensor]) ->
 
 
 def _convolution(theirs: Weights, name: str, own: str) -> Weights:
-    """With any spectral norm folded into the weight."""
+    """Rename a convolution's weights, with any spectral norm folded in."""
     if (weight := theirs.get(f"{name}.weight_orig")) is None:
         weight = theirs[f"{name}.weight"]
     else:

@@ -23,7 +23,7 @@ BATCH_PIXELS = 2**19
 
 
 class Renderer(Model[PhotoGenerator]):
-    """A run folder or a `latest_net_G.pth`, loaded once. Maps are (H, W) uint8 label ids."""
+    """A renderer applies a run or a `latest_net_G.pth`, loaded once, to (H, W) uint8 label ids."""
 
     NOUN = "renderer"
     label_space: LabelSpace
@@ -43,7 +43,7 @@ class Renderer(Model[PhotoGenerator]):
     def render(
         self, labels: np.ndarray, seed: int = 0, size: tuple[int, int] | None = None
     ) -> np.ndarray:
-        """The (H, W, 3) photo of one map, at `size` or the map's. `seed` varies its texture."""
+        """Return a map's (H, W, 3) photo, at `size` or the map's. `seed` varies its texture."""
         photo, size = self.draw([labels], seed)[0], size or size_of(labels)
         check_label_ids(labels, self.label_space, "the map")
         if size[0] > self.size[0]:
@@ -53,13 +53,13 @@ class Renderer(Model[PhotoGenerator]):
     def retouch(
         self, photo: np.ndarray, before: np.ndarray, after: np.ndarray, seed: int = 0
     ) -> np.ndarray:
-        """`photo`, which shows the map `before`, with only what differs in `after` rendered."""
+        """Return `photo`, which shows the map `before`, with what differs in `after` rendered."""
         check_sizes("the edit", before, after)
         check_photo(photo, before)
         return blend(photo, self.render(after, seed, size_of(photo)), before, after)
 
     def draw(self, maps: Sequence[np.ndarray], seed: int = 0) -> list[np.ndarray]:
-        """Photos at the size that the network learnt, each with noise of its own."""
+        """Render photos at the size that the network learnt, each with noise of its own."""
         for labels in maps:
             if labels.ndim != 2 or labels.dtype != np.uint8 or not labels.size:
                 raise InputError(f"a map is (H, W) uint8, not {labels.shape} {labels.dtype}")

@@ -19,7 +19,7 @@ from timmodel.scoring.pictures import Album
 from timmodel.scoring.report import Report, Summary, new_report, one_table
 
 COLOUR_SAMPLES = 256
-"""The training pairs from which each class's mean colour is taken."""
+"""Each class's mean colour is taken from this many training pairs."""
 REFERENCES = {"mean_colours": "mean colour of each class", "real": "real training photos"}
 STYLES = {"frechet": ".2f", "inception_score": ".2f"}
 
@@ -36,18 +36,20 @@ def evaluate_renderer(
     `mean_colours` paints each class flat. `real` is as many training photos: the distance that
     is left to a perfect renderer by the number of images and the difference between the splits.
     """
-    asked, data = Evaluation(runs, **options), open_shards(shards, "photos")
-    renderers = {path: Renderer(path, asked.device) for path in asked.names if _is_renderer(path)}
+    request, data = Evaluation(runs, **options), open_shards(shards, "photos")
+    renderers = {
+        path: Renderer(path, request.device) for path in request.names if _is_renderer(path)
+    }
     for renderer in renderers.values():
         renderer.check_space(data.label_space, data.name)
     scored, train = data.split(split), data.splits.get("train")
     scored.check()
-    if (count := len(positions := range(len(scored))[: asked.limit])) < 2:
+    if (count := len(positions := range(len(scored))[: request.limit])) < 2:
         raise InputError(f"renderers are scored on 2 or more photos, not {count}. Check --limit.")
-    album = Album(asked, scored, positions, renderers)
+    album = Album(request, scored, positions, renderers)
     size = min((r.size for r in renderers.values()), key=np.prod, default=scored[0].size)
     real = tracked("Scoring photos", (scored.record(n).rgb("photo") for n in positions), count)
-    realism = Realism(asked.load_backbone(), real, size)
+    realism = Realism(request.load_backbone(), real, size)
 
     def labels(position: int) -> np.ndarray:
         return scored.record(position).image("labels")
@@ -55,10 +57,10 @@ def evaluate_renderer(
     def pictures(path: Path) -> Iterator[np.ndarray]:
         if path not in renderers:
             return album.read(path)
-        seed, draw = asked.seed or 0, renderers[path].draw
+        seed, draw = request.seed or 0, renderers[path].draw
         return album.kept(path, (draw([labels(n)], seed + n)[0] for n in positions))
 
-    models = {name: realism(pictures(path)) for path, name in asked.names.items()}
+    models = {name: realism(pictures(path)) for path, name in request.names.items()}
     colours = mean_colours(train or scored, size)
     references = {"mean_colours": (colours[resize(labels(n), size)] for n in positions)}
     if train and train is not scored and len(train) >= count:
@@ -67,11 +69,11 @@ def evaluate_renderer(
         k: realism(tracked(f"Scoring {REFERENCES[k]}", x, count)) for k, x in references.items()
     }
     report = new_report({"split": split, "samples": count} | realism.protocol, models, **scores)
-    return asked.publish(report, summary(report), album=album)
+    return request.publish(report, summary(report), album=album)
 
 
 def mean_colours(split: Split, size: tuple[int, int]) -> np.ndarray:
-    """(256, 3) uint8, by label id."""
+    """Return the (256, 3) uint8 mean colour of each label id."""
     sums, counts = np.zeros((3, 256)), np.zeros(256)
     for pair in map(split.__getitem__, _across(split, COLOUR_SAMPLES)):
         labels, photo = resize(pair.labels, size).ravel(), resize(pair.photo, size)
@@ -81,12 +83,12 @@ def mean_colours(split: Split, size: tuple[int, int]) -> np.ndarray:
 
 
 def _is_renderer(path: Path) -> bool:
-    """A run or a checkpoint, as against predictions or saved scores."""
+    """Tell a run or a checkpoint from predictions or saved scores."""
     return path.suffix != ".json" if path.is_file() else is_run(path)
 
 
 def _across(split: Split, count: int) -> range:
-    """Positions from every shard, because each holds the scenes of a city or two."""
+    """Take positions from every shard, because each holds the scenes of a city or two."""
     return range(0, len(split), max(1, len(split) // count))[:count]
 
 

@@ -27,7 +27,7 @@ from timmodel.training.launch import (
     data_fingerprint,
     grid_rows,
     launch,
-    watched_split,
+    validation_split,
 )
 from timmodel.training.loader import Arrays, Loader, working_size
 from timmodel.training.loop import Job, Stage
@@ -44,15 +44,15 @@ def _job(data: ShardSet, config: RenderConfig, resumed: Run | None) -> Job:
     split, space, options = data.split("train"), data.label_space, config.train
     assert space
     size, device = working_size(options, split[0].size), pick_device(config.runtime.device)
-    learnt = TrainingData(
+    training_data = TrainingData(
         fingerprint=data_fingerprint(data), label_space=space, size=size, tokens=0
     )
     torch.manual_seed(options.seed)
     generator = PhotoGenerator(config.model, len(space)).to(device)
-    renderer = Renderer(Parts(generator, learnt))
+    renderer = Renderer(Parts(generator, training_data))
     return Job(
         title=f"{config.preset} on {len(split):,} pairs at {size[0]}x{size[1]}, on {device}",
-        info=RenderRunInfo(config=config, data=learnt),
+        info=RenderRunInfo(config=config, data=training_data),
         model=generator,
         stages=[Stage("rendering", Rendering(generator, config), options.batch, options.epochs)],
         loader=Loader(split, partial(prepare_pair, size), options.seed, config.runtime),
@@ -66,11 +66,11 @@ def prepare_pair(size: tuple[int, int], record: Record) -> Arrays:
 
 
 class RenderValidation:
-    """The mean error of a pixel on `val`, and a grid."""
+    """Validation gives the mean error of a pixel on `val`, and a grid of samples."""
 
     def __init__(self, renderer: Renderer, data: ShardSet, count: int) -> None:
         self._renderer = renderer
-        split, self._scored = watched_split(data)
+        split, self._scored = validation_split(data)
         self._pairs = [prepare_pair(renderer.size, split.record(n)) for n in split.spaced(count)]
 
     def __call__(self) -> tuple[dict[str, float], np.ndarray]:

@@ -30,7 +30,7 @@ PREDICTIONS = Contents("saved predictions", among_others=True)
 
 
 class EvalOptions(TypedDict, total=False):
-    """The keywords that every `evaluate` function takes. `Evaluation` describes them."""
+    """Every `evaluate` function takes these keywords, which `Evaluation` describes."""
 
     backbone: PathLike | None
     limit: int | None
@@ -42,7 +42,7 @@ class EvalOptions(TypedDict, total=False):
 
 
 class Evaluation:
-    """One request to score some methods, checked before any work is done.
+    """An evaluation is one request to score some methods, checked before any work is done.
 
     `limit` keeps a split's first samples, and `backbone` is that of the Fréchet distance. `save`
     takes the predictions, `html` a page, and `out` the scores as JSON.
@@ -109,13 +109,13 @@ def named(methods: PathLike | Sequence[PathLike]) -> dict[Path, str]:
 
 
 def is_run(folder: Path) -> bool:
-    """Another method may well leave a `config.json` of its own among its predictions."""
+    """Tell a run from another method's predictions, which may well have a `config.json` too."""
     run = Run(folder)
     return run.weights.exists() or (run.config.exists() and run.text.is_dir())
 
 
 def file_keys(records: Iterable[Record]) -> list[str]:
-    """The keys, once it is sure that each names its own file inside a folder."""
+    """Return the records' keys, once it is sure that each names its own file inside a folder."""
     keys: dict[str, None] = {}
     for record in records:
         if record.key in keys:

@@ -31,12 +31,12 @@ CONTEXT: dict[TaskName, tuple[str, ...]] = {
     "photos": ("labels",),
     "narratives": (),
 }
-"""The pictures beside the second question. An edit has one right result, which the paper shows.
-A map or a narrative has many, so its real photo would turn the question into one of likeness."""
+"""These pictures stand beside the second question. An edit has one right result, which the paper
+shows. A map or a narrative has many, so its real photo would make it a question of likeness."""
 
 
 def _unrecorded_files(folder: LocalFolder) -> Files:
-    """The key is enough, since the same study makes its other files again byte for byte."""
+    """Recognise a study by its key alone, since it makes its other files again byte for byte."""
     with suppress(InputError):
         Key.read(folder.path / KEY)
         return {KEY: None}
@@ -65,13 +65,13 @@ def make_study(
         raise InputError("--samples and --per-rater must be 1 or more")
     folders, out = _named(sets), local_path(out)
     data = open_shards(shards, task=None)
-    source, space, chance = data.split(split), data.label_space, random.Random(seed)
+    source, space, rng = data.split(split), data.label_space, random.Random(seed)
     files = {folder: picture_files(folder) for folder in folders.values()}
-    positions = _held_by_all(source, files)
+    positions = _shared_positions(source, files)
     pictures = _Pictures()
     comparisons: dict[str, Comparison] = {}
     shown, identical = {}, 0
-    for position in chance.sample(positions, min(samples, len(positions))):
+    for position in rng.sample(positions, min(samples, len(positions))):
         item = source[position]
         caption, given = item.shown(space)
         outputs = {
@@ -85,7 +85,7 @@ def make_study(
                 identical += 1
                 continue
             names = {pictures.add(outputs[name]): name for name in pair}
-            label = fingerprint([item.key, sorted(names), len(comparisons), chance.random()])
+            label = fingerprint([item.key, sorted(names), len(comparisons), rng.random()])
             comparisons[label] = Comparison(sample=item.key, pictures=names)
             context = [(title, pictures.add(given[title])) for title in CONTEXT[data.task]]
             shown[label] = {"pictures": sorted(names), "caption": caption, "context": context}
@@ -113,7 +113,7 @@ def make_study(
 
 
 class _Pictures:
-    """All are encoded alike, named by content and written in that order, so none shows its set."""
+    """Pictures are encoded alike, and named and ordered by content, so that none shows its set."""
 
     def __init__(self) -> None:
         self._files: dict[str, bytes] = {}
@@ -138,11 +138,11 @@ def _named(sets: Sequence[PathLike]) -> dict[str, Path]:
     return {name: folder for folder, name in named(folders).items()}
 
 
-def _held_by_all(split: Split, files: Mapping[Path, Mapping[str, Path]]) -> list[int]:
+def _shared_positions(split: Split, files: Mapping[Path, Mapping[str, Path]]) -> list[int]:
     keys = {record.key: position for position, record in enumerate(split.records(only=()))}
     shared = set(keys)
-    for folder, held in files.items():
-        shared &= held.keys()
+    for folder, pictures in files.items():
+        shared &= pictures.keys()
         if not shared:
             raise InputError(
                 f"{folder} has no picture of a sample that the split and the other sets have, "
@@ -152,7 +152,7 @@ def _held_by_all(split: Split, files: Mapping[Path, Mapping[str, Path]]) -> list
 
 
 def _output(path: Path, space: LabelSpace | None, size: tuple[int, int]) -> np.ndarray:
-    """RGB at the sample's size, because a size of its own would give a set away."""
+    """Read an output as RGB at the sample's size, since a size of its own would give a set away."""
     image = open_image(path, path)
     if (
         space

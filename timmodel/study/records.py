@@ -18,7 +18,7 @@ QUESTIONS: tuple[Question, ...] = ("realism", "match")
 class Stored(Settings):
     format_version: int = FORMAT_VERSION
     study: str
-    """A fingerprint of the comparisons and their pictures."""
+    """A study is identified by a fingerprint of the comparisons and their pictures."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -30,21 +30,21 @@ class Stored(Settings):
 class Comparison(Settings):
     sample: str
     pictures: dict[str, str]
-    """The set behind each of the two names that the page uses."""
+    """Each of the two names that the page uses maps to the set behind it."""
 
 
 class Key(Stored):
     sets: tuple[str, ...]
     comparisons: dict[str, Comparison]
     identical: int
-    """Comparisons that were left out, because both sets gave the same picture."""
+    """This many comparisons were left out, because both sets gave the same picture."""
 
 
 class Answers(Stored):
     rater: str
-    """Drawn by the page, so that two people of one name stay apart."""
+    """The page draws this id at random, so that two people of one name stay apart."""
     name: str
     saved: int
-    """Milliseconds since 1970."""
+    """The time of saving is in milliseconds since 1970."""
     votes: dict[str, dict[Question, str]]
-    """For each comparison and question: the chosen picture's name, or `NEITHER`."""
+    """Each comparison and question maps to the chosen picture's name, or to `NEITHER`."""

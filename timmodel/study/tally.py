@@ -13,7 +13,7 @@ from shards.support.files import PathLike, local_path
 from timmodel.study.records import KEY, NEITHER, QUESTIONS, Answers, Key, Question
 
 Votes = tuple[int, int, int]
-"""On one comparison: for the first set, for the second, and for neither."""
+"""A comparison's votes are for the first set, for the second, and for neither."""
 
 Result = dict[str, Any]
 
@@ -65,14 +65,14 @@ def _result(votes: list[Votes]) -> Result:
 
 
 def _correct(results: list[Result]) -> None:
-    """Holm's step-down method."""
+    """Correct the p-values by Holm's step-down method."""
     highest = 0.0
     for rank, result in enumerate(sorted(results, key=lambda result: result["p"])):
         result["p_holm"] = highest = min(1.0, max(highest, (len(results) - rank) * result["p"]))
 
 
 def _latest(answers: Sequence[PathLike], key: Key) -> list[Answers]:
-    """A rater who sent their answers more than once counts once."""
+    """Keep each rater's latest answers, so that one who sent several files counts once."""
     found = sorted((_read(path, key) for path in _files(answers)), key=lambda rater: rater.saved)
     return list({rater.rater: rater for rater in found}.values())
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from timmodel.text.tokens import PADDING
 
-HIDDEN = -1e4
-"""The attention bias that hides a token. It fits in float16."""
+MASKED_BIAS = -1e4
+"""This attention bias masks a token, and fits in float16."""
 MAX_WINDOW = 512
 ALIKE = 8
 """A CPU encodes this many instructions of like length at a time, and so skips their padding."""
@@ -18,16 +18,16 @@ ALIKE = 8
 
 class Words(NamedTuple):
     features: Tensor
-    """(B, L, D)."""
+    """The word features are (B, L, D)."""
     present: Tensor
-    """(B, L) bool: false for padding and for the special first and last tokens."""
+    """This (B, L) bool mask is false for padding and for the special first and last tokens."""
 
     def mean(self) -> Tensor:
         weights = self.present[..., None]
         return (self.features * weights).sum(1) / weights.sum(1)
 
     def softmax(self, scores: Tensor) -> Tensor:
-        """Weights over the words that are present, from (B, ..., L) scores."""
+        """Turn (B, ..., L) scores into weights over the words that are present."""
         present = self.present.view(len(scores), *[1] * (scores.ndim - 2), -1)
         return scores.float().masked_fill(~present, -math.inf).softmax(-1)
 
@@ -64,11 +64,13 @@ class WordEncoder(nn.Module):
         if tokens.shape[1] > self._window:
             return torch.cat([self._encode(part) for part in tokens.split(self._window, 1)], 1)
         # Given a mask of two dimensions, transformers inspects it on the host, which would sync.
-        bias = (HIDDEN * (tokens == PADDING))[:, None, None, :].expand(-1, 1, tokens.shape[1], -1)
+        bias = (MASKED_BIAS * (tokens == PADDING))[:, None, None, :].expand(
+            -1, 1, tokens.shape[1], -1
+        )
         return self.bert(tokens.clamp(min=0), attention_mask=bias)[0]
 
 
 def trimmed(tokens: Tensor) -> Tensor:
-    """Without most of the padding that all rows share. This reads them on the host."""
+    """Cut most of the padding that all rows share. This reads the tokens on the host."""
     longest = int((tokens != PADDING).any(0).sum())
     return tokens[:, : longest + -longest % 4]

@@ -76,7 +76,7 @@ def fetch_bert(config: TextConfig, weights: bool = True) -> tuple[nn.Module, Tok
 
 @torch.no_grad()
 def _reads_as_bert(bert: nn.Module, tokenizer: Tokenizer, weights: bool) -> bool:
-    """Try whether it puts a token at each end of a text, and ignores padding as we mask it."""
+    """Test whether a model puts a token at each end of a text, and ignores masked padding."""
     encoding = tokenizer.encode("a")
     tokens, length = torch.from_numpy(padded([encoding], 0)), len(encoding)
     try:
@@ -104,7 +104,7 @@ def bert_files(bert: nn.Module, tokenizer: Tokenizer) -> dict[str, bytes]:
 
 
 def described_bert(folder: Path) -> tuple[nn.Module, Tokenizer]:
-    """The encoder that `bert_files` described, its weights still to be loaded. Needs no network."""
+    """Build the encoder that `bert_files` described, without weights and without a download."""
     try:
         tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
         return _without_pooler(_blank(AutoConfig.from_pretrained(folder))), tokenizer

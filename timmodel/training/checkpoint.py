@@ -16,15 +16,15 @@ from timmodel.training.step import Step
 class Position:
     stage: int = 0
     step: int = 0
-    """Within the stage."""
+    """The step is counted within the stage."""
     progress: float = 0
-    """Of the stage, from 0 to 1."""
+    """Progress runs from 0 to 1 over the stage."""
     total_steps: int = 0
     seconds: float = 0
 
 
 def save_checkpoint(run: Run, model: nn.Module, position: Position, step: Step | None) -> None:
-    """`step` holds the state of a stage in progress; between stages the model is all there is."""
+    """Save the model, and `step` within a stage. Between stages the model is all there is."""
     weights = model.state_dict()
     if not torch.stack([weight.isfinite().all() for weight in weights.values()]).all():
         raise diverged(run, position)
@@ -52,7 +52,7 @@ class Checkpoint:
         self.position = Position(**self._notes["position"])
 
     def mend_weights(self, run: Run) -> None:
-        """A kill between a checkpoint's two files leaves the weights behind the state."""
+        """Rewrite weights that lag the state, as after a kill between a checkpoint's two files."""
         notes = {"steps": self.position.total_steps}
         with suppress(InputError, FileNotFoundError):
             if load_tensors(run.weights)[1] == notes:

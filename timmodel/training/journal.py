@@ -1,4 +1,4 @@
-"""A run's figures, in `metrics.jsonl` and for TensorBoard."""
+"""A run's metrics, in `metrics.jsonl` and for TensorBoard."""
 
 import json
 import time
@@ -15,7 +15,7 @@ from timmodel.training.checkpoint import Position
 
 
 def read_journal(run: Run) -> list[dict[str, Any]]:
-    """Whole lines only: a kill or a full disk may have cut one."""
+    """Read the whole lines of `metrics.jsonl`. A kill or a full disk may have cut one."""
     entries = []
     for line in run.metrics.read_bytes().splitlines() if run.metrics.exists() else ():
         with suppress(ValueError):
@@ -23,8 +23,8 @@ def read_journal(run: Run) -> list[dict[str, Any]]:
     return entries
 
 
-class Journal:
-    """Events are written here and now: in `SummaryWriter`'s thread, a full disk is a traceback."""
+class MetricsLogger:
+    """Events are written directly, since in `SummaryWriter`'s thread a full disk is a traceback."""
 
     def __init__(self, run: Run, step: int) -> None:
         """Open at `step`, forgetting what a killed run logged after its last checkpoint."""
@@ -40,15 +40,15 @@ class Journal:
         self._record(file_version="brain.Event:2")
         self._record(step=step + 1, session_log={"status": SessionLog.START})
 
-    def write(self, position: Position, stage: str, group: str, figures: dict[str, float]) -> None:
-        if not ranks().leads or not figures:
+    def write(self, position: Position, stage: str, group: str, metrics: dict[str, float]) -> None:
+        if not ranks().leads or not metrics:
             return
-        figures = {f"{group}/{name}": value for name, value in figures.items()}
+        metrics = {f"{group}/{name}": value for name, value in metrics.items()}
         when = {"step": position.total_steps, "seconds": round(position.seconds, 1), "stage": stage}
-        line = json.dumps(when | {name: round(value, 5) for name, value in figures.items()})
+        line = json.dumps(when | {name: round(value, 5) for name, value in metrics.items()})
         with appending(self._metrics) as file:
             file.write(f"{line}\n".encode())
-        scalars = [{"tag": name, "simple_value": value} for name, value in figures.items()]
+        scalars = [{"tag": name, "simple_value": value} for name, value in metrics.items()]
         self._record(step=position.total_steps, summary={"value": scalars})
 
     def _record(self, **event: Any) -> None:

@@ -40,14 +40,14 @@ class TrainOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Trainable:
-    """One kind of model, as the training command sees it."""
+    """This describes one kind of model to the training command."""
 
     info: type[RunInfo]
     presets: Mapping[str, Any]
     job: Callable[[ShardSet, Any, Run | None], Job]
-    """Sets up the training from the shards, the config, and the run that is resumed, if any."""
+    """This sets up the training from the shards, the config, and the resumed run, if any."""
     name: str = ""
-    """How its default folder's name begins. Without one, it begins with the data's source."""
+    """The default folder's name begins with this, or else with the data's source."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Trained:
     steps: int
     seconds: float
     validation: dict[str, float]
-    """The last scores on `val`, if there is one."""
+    """These are the last scores on `val`, if there is such a split."""
 
 
 def launch(
@@ -82,8 +82,8 @@ def launch(
                 ranks().wait()
                 log(f"Training {job.title}")
                 trainer.fit()
-        figures = {name: value for line in read_journal(run) for name, value in line.items()}
-    scores = {name[4:]: value for name, value in figures.items() if name.startswith("val/")}
+        metrics = {name: value for line in read_journal(run) for name, value in line.items()}
+    scores = {name[4:]: value for name, value in metrics.items() if name.startswith("val/")}
     return Trained(folder, trainer.position.total_steps, trainer.position.seconds, scores)
 
 
@@ -156,12 +156,12 @@ def _own_torch_state() -> Iterator[None]:
 
 
 def grid_rows(items: list[T]) -> list[T]:
-    """The evenly spaced few that a sample grid shows."""
+    """Pick the few evenly spaced items that a sample grid shows."""
     return items[:: max(1, len(items) // GRID_ROWS)][:GRID_ROWS]
 
 
-def watched_split(data: ShardSet) -> tuple[Split, bool]:
-    """The split that validation reads, and whether to score it: `train` gives only a grid."""
+def validation_split(data: ShardSet) -> tuple[Split, bool]:
+    """Return the split to validate on, and whether to score it: `train` gives only a grid."""
     if "val" not in data.splits:
         return data.split("train"), False
     (split := data.split("val")).check()

@@ -22,7 +22,7 @@ from timmodel.text.tokens import PADDING
 MAX_WORKERS = 16
 Arrays = dict[str, np.ndarray]
 Prepare = Callable[[Record], Arrays]
-"""Decodes a record to arrays that are `ragged` or of one shape for every record. Must pickle."""
+"""This picklable function decodes a record to arrays that are `ragged` or of a fixed shape."""
 MIN_SIDE = 32
 
 
@@ -45,12 +45,12 @@ class Loader:
         budget = runtime.cache_share * psutil.virtual_memory().total / sharing
         capacity = min(len(split), int(budget / sum(row.nbytes for row in example.values())))
         self._cache = {k: np.empty((capacity, *row.shape), row.dtype) for k, row in example.items()}
-        self._held = np.zeros(capacity + 1, bool)  # the last stands for all past the capacity
-        self._lacking = len(split)
+        self._cached = np.zeros(capacity + 1, bool)  # the last stands for all past the capacity
+        self._uncached = len(split)
 
     @property
     def window_samples(self) -> int:
-        """About how many samples are shuffled together."""
+        """Estimate how many samples are shuffled together."""
         return min(
             len(self.split), math.ceil(len(self.split) * self._window / len(self.split.files))
         )
@@ -58,7 +58,7 @@ class Loader:
     def batches(
         self, size: int, start: int = 0, whole: bool = False
     ) -> Generator[Arrays, None, None]:
-        """This rank's share of the batches of steps `start`, `start + 1` and so on, or all."""
+        """Yield batches from step `start` on: this rank's share, or with `whole` all of each."""
         rank, count = (0, 1) if whole else (ranks().rank, ranks().count)
         if size < count:
             raise InputError(
@@ -73,14 +73,14 @@ class Loader:
             ranks=count,
             window=self._window,
         )
-        if self._lacking:
+        if self._uncached:
             coming = read_ahead(self.split, order(start), size, self._window)
-            requests = ((batch, ~self._held.take(batch, mode="clip")) for batch in coming)
+            requests = ((batch, ~self._cached.take(batch, mode="clip")) for batch in coming)
             decode = partial(_decode, self.split, self._prepare)
             for decoded in parallel_map(decode, requests, self._workers):
                 yield _padded(self._assemble(*decoded))
                 start += 1
-                if not self._lacking:
+                if not self._uncached:
                     break
         for positions in order(start):
             yield _padded(
@@ -89,7 +89,7 @@ class Loader:
 
     def _assemble(self, positions: np.ndarray, missing: np.ndarray, fresh: Arrays) -> Arrays:
         new = positions[missing]
-        fits = new < len(self._held) - 1
+        fits = new < len(self._cached) - 1
         batch = {}
         for name, rows in self._cache.items():
             if missing.all():
@@ -100,8 +100,8 @@ class Loader:
                     batch[name][missing] = fresh[name]
             if fits.any():
                 rows[new[fits]] = fresh[name] if fits.all() else fresh[name][fits]
-        self._lacking -= int((~self._held[np.unique(new[fits])]).sum())
-        self._held[new[fits]] = True
+        self._uncached -= int((~self._cached[np.unique(new[fits])]).sum())
+        self._cached[new[fits]] = True
         return batch
 
 
@@ -125,7 +125,7 @@ def _decode(
 
 
 def working_size(config: TrainConfig, native: tuple[float, float]) -> tuple[int, int]:
-    """`native`, scaled down to the pixel budget, with sides that the networks can halve thrice."""
+    """Scale `native` down to the pixel budget, with sides that the networks can halve thrice."""
     scale = min(1, (config.pixels / (native[0] * native[1])) ** 0.5)
     sides = config.size or [side * scale for side in native]
     width, height = (max(MIN_SIDE, int(side / STRIDE + 0.5) * STRIDE) for side in sides)

@@ -19,17 +19,17 @@ from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.ranks import ranks
 from timmodel.runs import Run, RunInfo
 from timmodel.training.checkpoint import Checkpoint, Position, diverged, save_checkpoint
-from timmodel.training.journal import Journal
+from timmodel.training.journal import MetricsLogger
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.objective import Batch, Objective
-from timmodel.training.pace import Pace
+from timmodel.training.pace import StageProgress
 from timmodel.training.step import Step, as_tensors
 
 LOG_SECONDS = 2
 BAR_LENGTH = 1000
 PREVIEWED_SAMPLES = 8192
 PREVIEW_SHARE = 0.05
-"""Of a run's minutes, the most that goes on reading them."""
+"""At most this share of a run's minutes goes on reading the previewed samples."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Stage:
     batch: int
     epochs: float
     share: float = 1
-    """Its part of a run whose length is given in steps or minutes."""
+    """The stage takes this share of a run whose length is given in steps or minutes."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,13 @@ class Job:
     title: str
     info: RunInfo
     model: nn.Module
-    """What the run folder keeps. Objectives may hold more, such as a critic."""
+    """The run folder keeps this module. Objectives may hold more, such as a critic."""
     stages: Sequence[Stage]
     loader: Loader
     validate: Callable[[], tuple[dict[str, float], np.ndarray | None]]
-    """Scores the model and pictures some samples. It is used in the last stage."""
+    """This scores the model and pictures some samples, during the last stage."""
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """What else a new run folder needs."""
+    """A new run folder needs these files too."""
 
 
 class Trainer:
@@ -78,7 +78,7 @@ class Trainer:
         if self.checkpoint:
             self.checkpoint.restore_model(job.model)
             log(f"Resuming {self.run.folder} at step {position.total_steps:,}")
-        journal = Journal(self.run, position.total_steps)
+        logger = MetricsLogger(self.run, position.total_steps)
         with stop_requests() as stops:
             for stage in job.stages[position.stage :]:
                 if not position.step:
@@ -89,15 +89,15 @@ class Trainer:
                 if self.checkpoint and position.step:
                     self.checkpoint.restore_step(step)
                 self.checkpoint = None
-                stop = self._fit_stage(stage, step, journal, stops)
+                stop = self._fit_stage(stage, step, logger, stops)
                 position.stage, position.step, position.progress = position.stage + 1, 0, 0
                 self._save(None)
                 if stop and not self.finished:
-                    self._obey(stop)
+                    self._exit_on(stop)
         ranks().wait()
 
     def _preview(self, stage: Stage) -> None:
-        """Of samples that the stage reads first anyway, and that the loader then has at hand."""
+        """Show the objective the stage's first samples, which the loader then caches."""
         loader = self.job.loader
         samples = min(PREVIEWED_SAMPLES, loader.window_samples)
         count = min(math.ceil(samples / stage.batch), self.config.steps or samples)
@@ -114,14 +114,16 @@ class Trainer:
 
         stage.objective.preview(first_batches())
 
-    def _fit_stage(self, stage: Stage, step: Step, journal: Journal, stops: list[int]) -> float:
-        """Returns the number of a signal that came during the last step, or 0."""
+    def _fit_stage(
+        self, stage: Stage, step: Step, logger: MetricsLogger, stops: list[int]
+    ) -> float:
+        """Train one stage, and return the number of a signal that came in its last step, or 0."""
         job, position, leads = self.job, self.position, ranks().leads
         shares = [earlier.share for earlier in job.stages[: position.stage + 1]]
-        pace = Pace(
+        tracker = StageProgress(
             self.config, shares, stage.epochs * len(job.loader.split) / stage.batch, position
         )
-        checks = self.runtime.validations if stage is job.stages[-1] else 0
+        validations = self.runtime.validations if stage is job.stages[-1] else 0
         logged = saved = position.seconds
         stop = 0.0
         shown = int(BAR_LENGTH * position.progress)
@@ -133,23 +135,23 @@ class Trainer:
                 before = position.progress
                 step(self._next(batches, step), before, position.total_steps)
                 now, stop = ranks().highest(time.monotonic() - self._origin, max(stops, default=0))
-                pace.advance(now)
+                tracker.advance(now)
                 last = position.progress == 1
-                validate = int(position.progress * checks) > int(before * checks)
+                validate = int(position.progress * validations) > int(before * validations)
                 save = not last and (stop or now - saved >= 60 * self.runtime.checkpoint_minutes)
 
                 if now - logged >= LOG_SECONDS or validate or save or last:
                     losses, logged = step.mean_losses(), now
                     if not all(map(math.isfinite, losses.values())):
                         raise diverged(self.run, position)
-                    journal.write(position, stage.name, "loss", losses)
+                    logger.write(position, stage.name, "loss", losses)
                     status = "  ".join(f"{name} {loss:.3f}" for name, loss in losses.items())
                     moved = int(BAR_LENGTH * position.progress) - shown
                     bar(moved, f"step {position.step:,}  {status}")
                     shown += moved
                 if validate and leads:
                     scores, grid = job.validate()
-                    journal.write(position, stage.name, "val", scores)
+                    logger.write(position, stage.name, "val", scores)
                     if grid is not None:
                         self.run.save_grid(position.total_steps, grid)
                     stage.objective.train()
@@ -157,7 +159,7 @@ class Trainer:
                     self._save(step)
                     saved = now
                     if stop:
-                        self._obey(stop)
+                        self._exit_on(stop)
         return stop
 
     def _next(self, batches: Iterator[Arrays], step: Step) -> Arrays:
@@ -169,7 +171,7 @@ class Trainer:
                 self._save(step)
             raise
 
-    def _obey(self, stop: float) -> None:
+    def _exit_on(self, stop: float) -> None:
         log(f"Saved step {self.position.total_steps:,}. Run again to go on.")
         ranks().wait()
         raise KeyboardInterrupt if stop == signal.SIGINT else SystemExit(128 + signal.SIGTERM)

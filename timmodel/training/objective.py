@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 Losses = dict[str, Tensor]
-"""Weighted scalars, whose sum is minimised."""
+"""Losses are named, weighted scalars, whose sum is minimised."""
 Batch = dict[str, Tensor]
 
 
@@ -21,15 +21,15 @@ class Objective(nn.Module):
         return (batch,)
 
     def preview(self, batches: Iterable[Batch]) -> None:
-        """Before the first step: the batches that training begins with, on the host."""
+        """See the batches that training begins with, on the host, before the first step."""
 
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
-        """The parts that learn, each with its share of the learning rate. The rest is frozen."""
+        """List the parts that learn, with their shares of the learning rate. The rest is frozen."""
         return [(self, 1)]
 
 
-def held(critic: nn.Module) -> Callable[..., Any]:
-    """`critic` with its weights detached, for the generator's side of an adversarial loss.
+def detached(critic: nn.Module) -> Callable[..., Any]:
+    """Return `critic` with its weights detached, for the generator's side of a GAN loss.
 
     Both sides can then share one backward pass and one optimiser step.
     """

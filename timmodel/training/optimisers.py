@@ -15,7 +15,7 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum (Jordan et al., 2024), scaled to the size of an Adam step.
+    """Muon is orthogonalised momentum (Jordan et al., 2024), scaled to the size of an Adam step.
 
     `torch.optim.Muon` takes no convolutions and treats matrices one at a time. Here a group holds
     weights of one shape, which are orthogonalised as a batch.
@@ -60,7 +60,7 @@ def _orthogonalised(matrices: Tensor, precision: torch.dtype) -> Tensor:
 def make_optimisers(
     parts: Iterable[tuple[nn.Module, float]], config: TrainConfig, precision: torch.dtype
 ) -> list[torch.optim.Optimizer]:
-    """Each group's `lr` is for the loop to set, as a share of its `peak`."""
+    """Make AdamW, and Muon if asked. The step sets each group's `lr` as a share of its `peak`."""
     matrices: dict[tuple[float, torch.Size], list[Tensor]] = defaultdict(list)
     others: dict[tuple[float, float], list[Tensor]] = defaultdict(list)
     for part, share in parts:

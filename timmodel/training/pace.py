@@ -10,7 +10,7 @@ COMPILING_STEPS = 3
 """The time of the first steps goes on compilation. It is spent, but moves no schedule."""
 
 
-class Pace:
+class StageProgress:
     def __init__(
         self, config: TrainConfig, shares: Sequence[float], epoch_steps: float, position: Position
     ) -> None:

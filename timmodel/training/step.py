@@ -16,9 +16,9 @@ from timmodel.training.objective import Batch, Objective
 from timmodel.training.optimisers import make_optimisers
 
 WARM_UP, COOL_DOWN = 0.02, 0.7
-"""The shares of an annealed stage over which the learning rate rises, and falls to zero."""
+"""An annealed stage's learning rate rises over the first share, and falls to 0 over the second."""
 STEPS_AHEAD = 3
-"""How far the host may run ahead of a GPU."""
+"""The host may run this many steps ahead of a GPU."""
 MIN_COMPILED_STEPS, MIN_COMPILED_MINUTES = 5000, 4
 COMPILER: dict[str, Any] = {
     # One convolution that narrows would otherwise take the whole graph off channels-last.
@@ -99,7 +99,7 @@ class Step:
             self._finished.popleft().synchronize()
 
     def mean_losses(self) -> dict[str, float]:
-        """Since the last call. This waits for the device."""
+        """Return the mean losses since the last call. This waits for the device."""
         ranks().add_up([self._totals])
         means = dict(zip(self._names, (self._totals / self._count).tolist(), strict=True))
         self._totals.zero_()

@@ -1,4 +1,4 @@
-"""The loader, the augmentations, the pace and the optimiser."""
+"""The loader, the augmentations, the progress of a stage and the optimiser."""
 
 from itertools import islice
 
@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 import timdata
 from shards.order import batch_order
 from timmodel.config import RuntimeConfig, TrainConfig
-from timmodel.editing.batches import add_no_ops, mirror, own_patches
+from timmodel.editing.batches import add_no_ops, mirror, object_components
 from timmodel.editing.painter.losses import aligned
 from timmodel.training.checkpoint import Position
 from timmodel.training.loader import Loader, working_size
 from timmodel.training.optimisers import Muon
-from timmodel.training.pace import Pace
+from timmodel.training.pace import StageProgress
 
 
 def key_of(record):
@@ -43,7 +43,7 @@ def test_the_working_size_keeps_the_shape_and_never_enlarges(width, height):
 
 
 def maps(*rows):
-    """A batch of maps two pixels wide, from (left id, right id, class named, side named)."""
+    """Make a batch of maps two pixels wide, from (left id, right id, class named, side named)."""
     rows, count = torch.tensor(rows), len(rows)
     return {
         "source": rows[:, None, :2].byte(),
@@ -108,10 +108,10 @@ def test_stages_share_the_minutes_that_compilation_leaves():
     position, config, ends = Position(), TrainConfig(minutes=5), []
     for shares, compiling in ([0.25], 100), ([0.25, 0.75], 30):
         position.step = position.progress = 0
-        pace = Pace(config, shares, 0, position)
-        pace.advance(position.seconds + compiling)
+        tracker = StageProgress(config, shares, 0, position)
+        tracker.advance(position.seconds + compiling)
         while position.progress < 1:
-            pace.advance(position.seconds + 0.1)
+            tracker.advance(position.seconds + 0.1)
         ends.append(position.seconds)
     assert ends == pytest.approx([150, 300], abs=0.5)
 
@@ -121,22 +121,22 @@ def test_stages_share_exactly_the_steps_asked_for(steps, first):
     position = Position()
     for shares in [first], [first, 1 - first]:
         position.step = position.progress = 0
-        pace = Pace(TrainConfig(steps=steps), shares, 0, position)
+        tracker = StageProgress(TrainConfig(steps=steps), shares, 0, position)
         while position.progress < 1:
-            pace.advance(0)
+            tracker.advance(0)
     assert position.total_steps == steps
 
 
-def test_only_the_patches_that_touch_the_object_are_learnt():
+def test_only_the_components_that_touch_the_object_are_learnt():
     own, stray = np.zeros((2, 40, 100), np.uint8)
     own[10:30, 40:70], stray[:35, 80:] = 255, 255
     none, box = (0, 0, 0, 0), (60, 5, 75, 20)
-    assert np.array_equal(own_patches(own | stray, [none, box]), own)
-    assert np.array_equal(own_patches(own | stray, [none, none]), own | stray)
+    assert np.array_equal(object_components(own | stray, [none, box]), own)
+    assert np.array_equal(object_components(own | stray, [none, none]), own | stray)
 
 
 def solids(*spans, floor=150):
-    """(1, 40, 100, 3): a floor with bands of the given (first column, last column, colour)."""
+    """Draw a (1, 40, 100, 3) floor with bands of the given (first column, last column, colour)."""
     picture = torch.full((1, 40, 100, 3), float(floor))
     for first, last, colour in spans:
         picture[:, 10:30, first:last] = torch.tensor(colour) * floor / 150

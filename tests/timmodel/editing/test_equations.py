@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import timmodel
 from timmodel.editing.config import ModelConfig, preset_config
-from timmodel.editing.interface import Hints
+from timmodel.editing.interface import AuxInputs
 from timmodel.editing.operator.heads import AttentionHead
 from timmodel.editing.operator.how import How
 from timmodel.editing.operator.tim_gan import TimGan
@@ -48,7 +48,7 @@ def test_equation_2_gates_how_by_where(seed):
     torch.manual_seed(seed)
     method = TimGan(ModelConfig(channels=16, text_width=16, context_layers=0), 12).eval()
     features, words = torch.randn(2, 16, 3, 4), some_words()
-    edited = method(features, words, Hints())
+    edited = method(features, words, AuxInputs())
     how = method.how(features, method.how_text(words, features)[0])[0]
     for b, y, x in torch.cartesian_prod(*map(torch.arange, (2, 3, 4))):
         mask = edited.mask_logits[b, 0, y, x].sigmoid()
@@ -62,14 +62,14 @@ def test_equation_2_gates_how_by_where(seed):
 def test_equation_2_holds_with_context_layers(preset, seed):
     """`where` and `how` read the placed view. What the mask leaves is the encoder's own feature."""
     torch.manual_seed(seed)
-    narrow = {"model.channels": 16, "model.text_width": 16, "model.looks": 4}
+    narrow = {"model.channels": 16, "model.text_width": 16, "model.prototypes": 4}
     config = preset_config(preset, narrow).model
     assert config.context_layers
     method = TimGan(config, 12).eval()
     for weight in method.parameters():  # some start at zero, which would hide what they read
         weight.data += 0.1 * torch.randn_like(weight)
     features, words, noise = torch.randn(2, 16, 3, 4), some_words(), torch.zeros(1, 16)
-    edited = method(features, words, Hints(noise=noise))
+    edited = method(features, words, AuxInputs(noise=noise))
     where_text, how_text = (h(words, features)[0] for h in (method.where_text, method.how_text))
     seen = method.context(features, words, where_text)
     view = method.placer(features, seen, how_text, None, noise)[0]

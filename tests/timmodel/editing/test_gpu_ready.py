@@ -12,7 +12,7 @@ import torch
 import timdata
 from timmodel.editing.config import preset_config
 from timmodel.editing.editor import gumbel_noise
-from timmodel.editing.interface import Hints
+from timmodel.editing.interface import AuxInputs
 from timmodel.editing.training import editing_job
 from timmodel.training.step import as_tensors
 
@@ -38,7 +38,7 @@ def test_a_step_and_an_edit_stay_on_the_device(rig):
     sum(objective(*objective.prepare(batch)).values()).backward()
     assert all(weight.grad.is_meta for weight in network.decoder.parameters())
     words = network.eval().text(batch["tokens"][:, 0])
-    drawn = network(batch["source"], words, Hints(noise=noise.to("meta")))
+    drawn = network(batch["source"], words, AuxInputs(noise=noise.to("meta")))
     image = network.decoder.compose(*drawn, batch["source"])
     assert (image.dtype, image.shape) == (torch.uint8, batch["source"].shape)
 

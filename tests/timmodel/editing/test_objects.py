@@ -1,4 +1,4 @@
-"""Looks, the boxes that they are stamped in, and the choice of several in one edit."""
+"""Prototypes, the boxes that they are pasted in, and the choice of several in one edit."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ from timmodel.metrics.pixels import change_iou
 
 HEIGHT, WIDTH = 64, 96
 UNKNOWN = torch.tensor([[-1]])
-FORMS = {
+SHAPES = {
     "disc": lambda x, y: x**2 + y**2 < 1,
     "square": lambda x, y: torch.maximum(x.abs(), y.abs()) < 1,
     "wedge": lambda x, y: (x.abs() < (y + 1) / 2) & (y < 1),
@@ -29,22 +29,22 @@ boxes = st.tuples(st.floats(-0.9, 0.9), st.floats(-0.6, 0.6), st.floats(0.4, 0.7
 )
 
 
-def layer(form, box):
-    """(1, 4, H, W): one opaque form that fills its box."""
+def layer(shape, box):
+    """Draw one opaque shape that fills its box, as a (1, 4, H, W) layer."""
     offsets = (coordinates(torch.empty(HEIGHT, WIDTH)) - box[:2]) / box[2:] * 2
-    return FORMS[form](*offsets.unbind(-1)).float().expand(1, 4, -1, -1)
+    return SHAPES[shape](*offsets.unbind(-1)).float().expand(1, 4, -1, -1)
 
 
-def cropped(form, box, side=MATCHED_SIDE):
-    return crop(layer(form, box), box.view(1, 1, 4), side)
+def cropped(shape, box, side=MATCHED_SIDE):
+    return crop(layer(shape, box), box.view(1, 1, 4), side)
 
 
 @pytest.fixture(scope="module")
 def prototypes():
     torch.manual_seed(0)
     sizes = torch.linspace(0.4, 0.8, 5)
-    crops = [cropped(form, torch.tensor([0, 0, s, s]), SIDE) for form in FORMS for s in sizes]
-    learnt = Prototypes(len(FORMS))
+    crops = [cropped(shape, torch.tensor([0, 0, s, s]), SIDE) for shape in SHAPES for s in sizes]
+    learnt = Prototypes(len(SHAPES))
     learnt.learn(
         Crops(*(torch.cat(parts)[:, 0] for parts in zip(*crops, strict=True))),
         torch.arange(15) // 5,
@@ -52,27 +52,27 @@ def prototypes():
     return learnt
 
 
-@given(st.sampled_from(list(FORMS)), boxes)
-def test_a_form_s_look_draws_it_again_even_at_the_image_s_edge(prototypes, form, box):
-    stamped = (
-        prototypes.stamp(
-            prototypes.nearest(cropped(form, box), UNKNOWN), box.view(1, 1, 4), HEIGHT, WIDTH
+@given(st.sampled_from(list(SHAPES)), boxes)
+def test_a_shape_s_prototype_draws_it_again_even_at_the_image_s_edge(prototypes, shape, box):
+    pasted = (
+        prototypes.paste(
+            prototypes.nearest(cropped(shape, box), UNKNOWN), box.view(1, 1, 4), HEIGHT, WIDTH
         )
         > 0.5
     )
-    true = layer(form, box) > 0.5
-    assert (stamped & true).sum() > 0.85 * (stamped | true).sum()
+    true = layer(shape, box) > 0.5
+    assert (pasted & true).sum() > 0.85 * (pasted | true).sum()
 
 
-def test_a_piece_takes_a_look_of_its_own_kind(prototypes):
+def test_an_object_takes_a_prototype_of_its_own_kind(prototypes):
     disc, kinds = cropped("disc", torch.tensor([0, 0, 0.5, 0.5])), torch.arange(3).view(3, 1, 1)
     assert all(prototypes.kinds[prototypes.nearest(disc, kind)] == kind for kind in kinds)
 
 
-def test_a_piece_without_a_box_draws_nothing_and_later_pieces_cover_earlier(prototypes):
+def test_an_object_without_a_box_draws_nothing_and_later_ones_cover_earlier(prototypes):
     box, chosen = torch.tensor([0, 0, 0.8, 0.8]), torch.tensor([[0, 1]])
-    assert not prototypes.stamp(chosen, torch.zeros(1, 2, 4), HEIGHT, WIDTH).any()
-    both = prototypes.stamp(chosen, box.expand(1, 2, 4), HEIGHT, WIDTH)
+    assert not prototypes.paste(chosen, torch.zeros(1, 2, 4), HEIGHT, WIDTH).any()
+    both = prototypes.paste(chosen, box.expand(1, 2, 4), HEIGHT, WIDTH)
     assert both.max() == pytest.approx(1, abs=1e-3)
 
 
@@ -114,10 +114,10 @@ def drawn(names, extra=None):
     return Sample(source, f"add {' '.join(names)}", target, difference_mask(source, target), meta)
 
 
-def test_a_model_draws_as_many_pieces_as_it_is_told(quick, tmp_path):
+def test_a_model_draws_as_many_objects_as_it_is_told(quick, tmp_path):
     toy = Toy({"train": 24}, rgb=True, twist=lambda _, unit: drawn(ASKED[unit % 3]))
     timdata.run_build(toy, tmp_path / "shards")
-    changes = quick | {"train.batch": 8, "model.looks": 4}
+    changes = quick | {"train.batch": 8, "model.prototypes": 4}
     run = timmodel.train(
         tmp_path / "shards", tmp_path / "run", preset="tiny", steps=120, settings=changes
     )
@@ -130,14 +130,14 @@ def test_a_model_draws_as_many_pieces_as_it_is_told(quick, tmp_path):
         assert np.array_equal(edit.image[:, 28:38], sample.source[:, 28:38])
 
 
-def test_a_build_names_a_wrongly_described_piece(tmp_path):
+def test_a_build_names_a_wrongly_described_object(tmp_path):
     extra = {"drawn": [{"box": [1, 2, 3, 4]}]}
     toy = Toy({"train": 2}, rgb=True, twist=lambda *_: drawn(["car"], extra))
     with pytest.raises(timmodel.InputError, match=r"`extra` of .* drawn.0.object Field required"):
         timdata.run_build(toy, tmp_path, workers=1)
 
 
-def test_pieces_are_scaled_with_their_pictures(tmp_path):
+def test_drawn_objects_are_scaled_with_their_pictures(tmp_path):
     toy = Toy({"train": 1}, rgb=True, size=(64, 32), twist=lambda *_: drawn(["car"]))
     timdata.run_build(toy, tmp_path / "small")
     timdata.export(tmp_path / "small", out=tmp_path / "files", format="folders")
@@ -155,23 +155,23 @@ def test_darkening_the_whole_picture_is_learnt_as_an_edit(quick, tmp_path):
     assert edit.image.mean() == pytest.approx(source.mean() / 2, rel=0.15)
 
 
-def test_the_paper_s_backbone_takes_pieces_too(quick, tmp_path):
-    """Its generator never sees the sketch, so pieces reach the picture through the features."""
+def test_the_paper_s_backbone_takes_drawn_objects_too(quick, tmp_path):
+    """The generator never sees the overlay, so objects reach the picture through the features."""
     toy = Toy({"train": 24}, rgb=True, twist=lambda _, unit: drawn(ASKED[unit % 2]))
     timdata.run_build(toy, tmp_path / "shards")
-    changes = quick | {"model.context_layers": 1, "model.looks": 4, "train.rate": 3e-3}
+    changes = quick | {"model.context_layers": 1, "model.prototypes": 4, "train.rate": 3e-3}
     run = timmodel.train(
         tmp_path / "shards", tmp_path / "run", preset="paper", steps=80, settings=changes
     )
-    editor, sketches = timmodel.Editor(run.folder), []
+    editor, overlays = timmodel.Editor(run.folder), []
     method, samples = editor.network.method, list(map(drawn, ASKED[:2]))
-    method.register_forward_hook(lambda *call: sketches.extend(call[-1].placement.sketch))
+    method.register_forward_hook(lambda *call: overlays.extend(call[-1].placement.overlay))
     asked = [sample.source for sample in samples], [sample.instruction for sample in samples]
     edits = editor.apply(*asked)
-    for sample, sketch in zip(samples, sketches, strict=True):
+    for sample, overlay in zip(samples, overlays, strict=True):
         true = (sample.source != sample.target).any(2)
-        stamped = F.adaptive_avg_pool2d(sketch.float(), true.shape)[0].numpy() > 0.5
-        assert (stamped & true).sum() > 0.5 * (stamped | true).sum()
+        pasted = F.adaptive_avg_pool2d(overlay.float(), true.shape)[0].numpy() > 0.5
+        assert (pasted & true).sum() > 0.5 * (pasted | true).sum()
 
     method.placer.object_decoder.register_forward_hook(
         lambda *call: call[-1]._replace(boxes=0 * call[-1].boxes)

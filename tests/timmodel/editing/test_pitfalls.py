@@ -22,7 +22,7 @@ from timmodel.text.pretrained import described_bert
 
 @pytest.fixture(scope="module")
 def narrow(toy_build, quick, tmp_path_factory):
-    """A run whose network is not its preset's."""
+    """Train a run whose network is not its preset's."""
     return timmodel.train(
         toy_build, tmp_path_factory.mktemp("run"), preset="tiny", steps=1, settings=quick
     ).folder
@@ -41,11 +41,11 @@ def test_a_flipped_image_gets_flipped_words(narrow, tmp_path):
     batch = mirror(
         {name: torch.from_numpy(np.stack([row] * 32)) for name, row in left.items()}, 0.5
     )
-    told = set()
+    flips = set()
     for image, tokens in zip(batch["target"].numpy(), batch["tokens"].numpy(), strict=True):
-        told.add(flipped := np.array_equal(image, left["target"][:, ::-1]))
+        flips.add(flipped := np.array_equal(image, left["target"][:, ::-1]))
         assert np.array_equal(tokens, (right if flipped else left)["tokens"][0])
-    assert told == {True, False}
+    assert flips == {True, False}
 
 
 def test_ids_that_share_a_colour_go_back_out_as_they_came(tmp_path):

@@ -15,7 +15,7 @@ ROAD, CAR = 7, 26
 
 
 def two_cars(unit):
-    """Nothing tells which of them goes."""
+    """Make a sample with two cars, in which nothing tells which of them is removed."""
     random, source = np.random.default_rng(unit // 2), np.full((32, 64), ROAD, np.uint8)
     corners = random.integers([[2, 2], [36, 2]], [[16, 20], [50, 20]]).tolist()
     for x, y in corners:
@@ -29,7 +29,7 @@ def two_cars(unit):
 def test_of_two_objects_that_fit_the_words_one_is_edited_whole(quick, tmp_path):
     toy = Toy({"train": 200}, size=(64, 32), twist=lambda _, unit: two_cars(unit))
     timdata.run_build(toy, tmp_path / "shards", workers=1)
-    changes = quick | {"train.batch": 8, "model.looks": 4}
+    changes = quick | {"train.batch": 8, "model.prototypes": 4}
     run = timmodel.train(
         tmp_path / "shards", tmp_path / "run", preset="tiny", steps=200, settings=changes
     )
@@ -40,7 +40,7 @@ def test_of_two_objects_that_fit_the_words_one_is_edited_whole(quick, tmp_path):
     assert removed < 0.15 < 0.85 < kept
 
 
-def test_the_warp_that_matches_the_boxes_has_no_drift():
+def test_the_warp_that_matches_the_boxes_has_no_warp_loss():
     boxes = torch.tensor([[[0.2, 0.1, 0.2, 0.1], [0.35, 0.3, 0.4, 0.2]]])
     matching, resting = torch.tensor([[[0.5, 0.025, -0.05]], [[1, 0, 0]]])
     assert warp_loss(matching, boxes) < 1e-6 < 0.1 < warp_loss(resting, boxes)

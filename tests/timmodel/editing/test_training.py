@@ -16,14 +16,14 @@ from timmodel.editing.tables.grids import VARIANTS
 from timmodel.editing.training import editing_job
 
 
-def journal(run):
+def logged_metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 
 def stage_means(run, name):
-    """Over all of a stage's steps, since the clock decides which of them share a line."""
+    """Average over all of a stage's steps, since the clock decides which of them share a line."""
     values, reached = {}, 0
-    for line in journal(run):
+    for line in logged_metrics(run):
         if name in line:
             values.setdefault(line["stage"], []).extend([line[name]] * (line["step"] - reached))
             reached = line["step"]
@@ -35,7 +35,7 @@ def test_tiny_learns_and_leaves_a_whole_run_folder(run, street_edits):
         *("config.json", "model.safetensors", "state.safetensors", "metrics.jsonl"),
         *("samples", "tensorboard", "text"),
     }
-    assert journal(run)[-1]["val/change_iou"] > 0.05
+    assert logged_metrics(run)[-1]["val/change_iou"] > 0.05
     scores = timmodel.evaluate(run, street_edits, "train")
     assert scores["model"]["change_iou"] > 0.1 > scores["copy"]["change_iou"]
 
@@ -102,7 +102,9 @@ def test_the_compiled_step_gives_the_eager_one_s_losses(street_edits, quick, pro
         timmodel.train(
             street_edits, tmp_path, preset="fast", steps=1, settings=settings, overwrite=True
         )
-        losses.append({k: v for k, v in journal(tmp_path)[0].items() if k.startswith("loss/")})
+        losses.append(
+            {k: v for k, v in logged_metrics(tmp_path)[0].items() if k.startswith("loss/")}
+        )
     assert len(losses[0]) == 4
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
@@ -110,7 +112,7 @@ def test_the_compiled_step_gives_the_eager_one_s_losses(street_edits, quick, pro
 def test_minutes_end_a_run(street_edits, quick, tmp_path):
     trained = timmodel.train(street_edits, tmp_path, preset="tiny", minutes=0.02, settings=quick)
     assert trained.seconds >= 1.2
-    assert journal(tmp_path)[-1]["step"] == trained.steps
+    assert logged_metrics(tmp_path)[-1]["step"] == trained.steps
 
 
 def test_a_finished_run_is_left_alone_and_other_options_are_named(street_edits, quick, tmp_path):

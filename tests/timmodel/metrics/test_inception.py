@@ -24,7 +24,7 @@ EVERY = 8
 
 
 def seeded(state):
-    """Weights of these names and shapes, under which a signal neither fades nor swells.
+    """Make weights of these names and shapes, under which a signal neither fades nor swells.
 
     NumPy's legacy generator is used since its stream is the same in every version.
     """
@@ -42,7 +42,7 @@ def seeded(state):
 
 
 def pictures():
-    """One is enlarged and one reduced. Their noise lies in blocks, so that place matters."""
+    """Make one picture to enlarge and one to reduce, with noise in blocks so that place matters."""
     random = np.random.RandomState(0)
     return [
         random.randint(0, 256, (6, 8, 3)).repeat(side, 0).repeat(side, 1).astype(np.uint8)

@@ -50,7 +50,7 @@ def test_inception_score_runs_from_one_to_the_number_of_classes():
 
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
-    """Random weights, laid out as the 2015 file is, which has no counts of batches."""
+    """Save random weights, laid out as the 2015 file is, which has no counts of batches."""
     torch.manual_seed(0)
     state = {k: v for k, v in Inception(1008).state_dict().items() if "num_batches" not in k}
     path = tmp_path_factory.mktemp("hub") / "checkpoints" / backbones.FID_FILE

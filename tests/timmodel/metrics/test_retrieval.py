@@ -15,13 +15,13 @@ CLASSES = 5
 
 
 def plain_vector(image):
-    """The definition, in whole numbers."""
+    """Compute the pixel embedding by its definition, in whole numbers."""
     planes = np.eye(CLASSES, dtype=int)[image] if image.ndim == 2 else 2 * image.astype(int) - 255
     return planes.reshape(len(image) // 4, 4, -1, 4, planes.shape[2]).sum((1, 3)).ravel()
 
 
 def brute_force_rank(query, wanted, targets, answers):
-    """By the signed square of the cosine, as an exact fraction."""
+    """Rank by the signed square of the cosine, as an exact fraction."""
     best = {}
     for target, answer in zip(map(plain_vector, targets), answers, strict=True):
         product = int(plain_vector(query) @ target)

@@ -22,20 +22,19 @@ def small(small_bert):
 
 
 @pytest.fixture(scope="package")
-def told(narratives, small, tmp_path_factory):
-    """A narrator's run."""
+def narrator_run(narratives, small, tmp_path_factory):
     out = tmp_path_factory.mktemp("narrator")
     return timmodel.train_narrator(narratives, out, preset="tiny", steps=200, settings=small).folder
 
 
 @pytest.fixture(scope="package")
-def narrator(told):
-    return timmodel.Narrator(told)
+def narrator(narrator_run):
+    return timmodel.Narrator(narrator_run)
 
 
 @pytest.fixture(scope="package")
-def painter(narratives):
-    """A renderer of COCO-Stuff."""
+def renderer_run(narratives):
+    """Train a renderer of COCO-Stuff."""
     photos, out = narratives.with_name("photos"), narratives.with_name("renderer")
     timdata.build_photos(narratives.with_name("coco"), photos, size="32x32", workers=1)
     settings = {"loss.perceptual": 0, "runtime.validations": 0}

@@ -73,11 +73,11 @@ def test_the_search_widens_and_the_rest_is_named(bank):
 
 
 def test_a_second_mention_is_a_second_object_only_in_another_place():
-    chances = np.eye(UNLABELLED)[[ID["dog"], ID["grass"], ID["dog"]]]
+    probabilities = np.eye(UNLABELLED)[[ID["dog"], ID["grass"], ID["dog"]]]
     for x, count in (0.2, 2), (0.8, 3):
         rings = ring(0.2, 0.5), ring(0.5, 0.9), ring(x, 0.5)
         trace = np.concatenate([np.insert(each, 2, n, axis=1) for n, each in enumerate(rings)])
-        assert len(spoken_phrases(["dog", "grass", "dog"], chances, trace, 0.25)) == count
+        assert len(spoken_phrases(["dog", "grass", "dog"], probabilities, trace, 0.25)) == count
 
 
 def test_layout_iou_ignores_unlabelled_pixels():

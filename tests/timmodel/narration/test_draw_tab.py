@@ -16,8 +16,8 @@ def stroke(page, points):
     page.mouse.up()
 
 
-def test_typed_phrases_and_strokes_become_a_scene(visit, told, painter, tmp_path):
-    with timmodel.serve(told, render=painter) as url:
+def test_typed_phrases_and_strokes_become_a_scene(visit, narrator_run, renderer_run, tmp_path):
+    with timmodel.serve(narrator_run, render=renderer_run) as url:
         page = visit(url)
         phrase, listed = page.get_by_placeholder("Type a phrase"), page.locator(".history li")
         stroke(page, ring(0.5, 0.5)[::4])

@@ -36,32 +36,32 @@ def dino(tmp_path_factory):
     return folder
 
 
-def test_both_parts_learn_and_beat_their_baselines(told, narratives):
-    report = json.loads(says("eval", told, "--shards", narratives, "--json"))
+def test_both_parts_learn_and_beat_their_baselines(narrator_run, narratives):
+    report = json.loads(says("eval", narrator_run, "--shards", narratives, "--json"))
     ours, baselines = report["model"], report["baselines"]
     assert ours["tag_accuracy"] > 0.9 > baselines["commonest tag of each word"]["tag_accuracy"]
     assert ours["recall@5"] > 1.5 * baselines["chance"]["recall@5"]
     assert ours["layout_iou"] > baselines["random image"]["layout_iou"] + 0.2
 
 
-def test_a_traced_narrative_becomes_a_map_and_a_photo(told, painter, tmp_path):
+def test_a_traced_narrative_becomes_a_map_and_a_photo(narrator_run, renderer_run, tmp_path):
     trace, out = write_lines(tmp_path / "trace.jsonl", [recording(100)]), tmp_path / "a.png"
-    said = narrate("draw", told, "--trace", trace, "--out", out, "--render", painter)
+    said = narrate("draw", narrator_run, "--trace", trace, "--out", out, "--render", renderer_run)
     assert 'car: "a car"' in said
     assert layout_iou(np.asarray(Image.open(out)), layout(100)) > 0.6
     assert Image.open(tmp_path / "a-photo.png").mode == "RGB"
 
 
-def test_bare_strokes_go_with_phrases_and_what_is_missing_is_said(told, tmp_path):
+def test_bare_strokes_go_with_phrases_and_what_is_missing_is_said(narrator_run, tmp_path):
     strokes = [[{"x": x, "y": y} for x, y in ring(at, 0.5).tolist()] for at in (0.2, 0.8)]
     trace, out = write_lines(tmp_path / "a.json", [{"traces": strokes}]), tmp_path / "a.png"
-    said = narrate("draw", told, "a zebra, a dog", "--trace", trace, "--out", out)
+    said = narrate("draw", narrator_run, "a zebra, a dog", "--trace", trace, "--out", out)
     assert 'not drawn: "a zebra"' in said
     assert Image.open(out).getpixel((51, 32)) == ID["dog"]
 
 
-def test_a_class_that_is_named_within_another_phrase_is_reported(told, tmp_path):
-    said = narrate("draw", told, "a dog and zebras on grass", "--out", tmp_path / "a.png")
+def test_a_class_that_is_named_within_another_phrase_is_reported(narrator_run, tmp_path):
+    said = narrate("draw", narrator_run, "a dog and zebras on grass", "--out", tmp_path / "a.png")
     assert 'not drawn: "zebras" (taken for' in said
     assert 'not drawn: "dog"' not in said
 
@@ -85,17 +85,17 @@ def test_without_a_trace_the_nearest_images_give_the_layout(narrator):
     ],
     ids=range(7),
 )
-def test_bad_input_gets_a_message_and_no_file(told, tmp_path, text, trace, message):
+def test_bad_input_gets_a_message_and_no_file(narrator_run, tmp_path, text, trace, message):
     trace = trace and write_lines(tmp_path / "trace.json", [trace])
     with pytest.raises(InputError, match=message):
-        timmodel.narrate(told, text, tmp_path / "a.png", trace=trace)
+        timmodel.narrate(narrator_run, text, tmp_path / "a.png", trace=trace)
     assert not (tmp_path / "a.png").exists()
 
 
 def test_a_moved_run_resumes_and_draws_but_refuses_other_options(
-    told, narrator, narratives, small, tmp_path
+    narrator_run, narrator, narratives, small, tmp_path
 ):
-    moved = shutil.copytree(told, tmp_path / "moved")
+    moved = shutil.copytree(narrator_run, tmp_path / "moved")
     assert (
         timmodel.train_narrator(narratives, moved, preset="tiny", steps=200, settings=small).steps
         == 200
@@ -114,23 +114,25 @@ def test_photos_enter_the_dual_encoder(narratives, small, dino, tmp_path):
     assert "recall@1" in timmodel.evaluate_narrator(tmp_path, narratives)["model"]
 
 
-def test_another_methods_pictures_are_scored_and_studied(told, painter, narratives, dino, tmp_path):
+def test_another_methods_pictures_are_scored_and_studied(
+    narrator_run, renderer_run, narratives, dino, tmp_path
+):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     theirs.mkdir()
     for item in open_shards(narratives, "narratives").split("test"):
         Image.fromarray(item.photo).save(theirs / f"{item.key}.bmp")
-    options = "--shards", narratives, "--render", painter, "--backbone", dino, "--save", ours
+    options = "--shards", narratives, "--render", renderer_run, "--backbone", dino, "--save", ours
     outputs = "--out", tmp_path / "a.json", "--html", tmp_path / "a.html"
-    said = says("eval", told, theirs, *options, *outputs)
+    said = says("eval", narrator_run, theirs, *options, *outputs)
     models = json.loads((tmp_path / "a.json").read_text())["models"]
-    assert models["theirs"]["frechet"] < 1e-6 < models[told.name]["frechet"]
+    assert models["theirs"]["frechet"] < 1e-6 < models[narrator_run.name]["frechet"]
     assert "FD (dino" in said
     with pytest.raises(InputError, match="no scores of edits"):
         says("eval", tmp_path / "a.json")
     assert 'alt="theirs"' in (tmp_path / "a.html").read_text()
     assert "theirs" in says("eval", theirs, "--shards", narratives, "--backbone", dino)
     with pytest.raises(InputError, match="is being scored"):
-        timmodel.evaluate_narrator([told, theirs], narratives, save=theirs)
+        timmodel.evaluate_narrator([narrator_run, theirs], narratives, save=theirs)
 
     key = timmodel.make_study([ours, theirs], narratives, tmp_path / "study", samples=3)
     assert len(key.comparisons) == 3
@@ -142,25 +144,58 @@ def test_another_methods_pictures_are_scored_and_studied(told, painter, narrativ
         timmodel.evaluate_narrator(theirs, narratives, backbone=dino)
 
 
-def test_mistakes_get_a_message(told, painter, narratives, toy_build, tmp_path):
+def test_mistakes_get_a_message(narrator_run, renderer_run, narratives, toy_build, tmp_path):
     for message, *words in [
-        ("trained for photos", "eval", painter, "--shards", narratives),
-        ("only with --render", "eval", told, "--shards", narratives, "--backbone", "a"),
-        ("--embedding is for edits", "eval", told, "--shards", narratives, "--embedding", "a"),
-        ("--render is for narratives", "eval", told, "--shards", toy_build, "--render", painter),
-        ("name a run or a folder", "eval", told / "config.json", "--shards", narratives),
-        ("no trace at", "narrate", "draw", told, "--trace", "no.json", "--out", tmp_path / "a.png"),
-        ("cannot write", "narrate", "draw", told, "a dog", "--out", told / "config.json" / "a.png"),
-        ("is a narrator", "serve", told, "--examples", narratives),
+        ("trained for photos", "eval", renderer_run, "--shards", narratives),
+        ("only with --render", "eval", narrator_run, "--shards", narratives, "--backbone", "a"),
+        (
+            "--embedding is for edits",
+            "eval",
+            narrator_run,
+            "--shards",
+            narratives,
+            "--embedding",
+            "a",
+        ),
+        (
+            "--render is for narratives",
+            "eval",
+            narrator_run,
+            "--shards",
+            toy_build,
+            "--render",
+            renderer_run,
+        ),
+        ("name a run or a folder", "eval", narrator_run / "config.json", "--shards", narratives),
+        (
+            "no trace at",
+            "narrate",
+            "draw",
+            narrator_run,
+            "--trace",
+            "no.json",
+            "--out",
+            tmp_path / "a.png",
+        ),
+        (
+            "cannot write",
+            "narrate",
+            "draw",
+            narrator_run,
+            "a dog",
+            "--out",
+            narrator_run / "config.json" / "a.png",
+        ),
+        ("is a narrator", "serve", narrator_run, "--examples", narratives),
     ]:
         with pytest.raises(InputError, match=message):
             says(*words)
 
 
-def test_skipping_padding_changes_nothing(told):
-    bert, _ = described_bert(told / "text")
+def test_skipping_padding_changes_nothing(narrator_run):
+    bert, _ = described_bert(narrator_run / "text")
     network = NarrationNetwork(bert, 128, 0).eval()
-    Run(told).load_weights(network)
+    Run(narrator_run).load_weights(network)
     lengths = torch.tensor([40, 3, 9, 17, 5, 4, 30, 3, 8, 21, 6])
     tokens = torch.arange(40).expand(11, -1).where(torch.arange(40) < lengths[:, None], -1)
     ours, plain = network.read(tokens), network.words(tokens)

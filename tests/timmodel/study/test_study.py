@@ -16,7 +16,7 @@ LEVELS = {"method-dark": 40, "method-grey": 120, "method-light": 200}
 
 @pytest.fixture(scope="module")
 def sets(toy_build, tmp_path_factory):
-    """Flat pictures, in a size of each set's own."""
+    """Write sets of flat pictures, each set in a size of its own."""
     root = tmp_path_factory.mktemp("sets")
     for name, level in LEVELS.items():
         (root / name).mkdir()

@@ -5,7 +5,7 @@ from tests.processes import Process
 
 @pytest.fixture(scope="session")
 def training(street_edits, quick):
-    """The words of a short `timmodel train`. Settings are given as `section_key=value`."""
+    """Return the arguments of a short `timmodel train`. Give settings as `section_key=value`."""
 
     def words(out, *more, shards=street_edits, preset="tiny", steps=12, **settings):
         narrow = quick | {"model.context_layers": 1, "runtime.precision": "float32"}
@@ -19,7 +19,7 @@ def training(street_edits, quick):
 
 @pytest.fixture(scope="session")
 def unbroken(training, tmp_path_factory):
-    """The folder of a run that nothing disturbed."""
+    """Return the folder of a run that nothing disturbed."""
     out = tmp_path_factory.mktemp("unbroken")
     Process(*training(out)).ends()
     return out

@@ -18,7 +18,7 @@ LOOPBACK = {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1), "CUDA_VISIBLE_DEVICE
 
 
 def ranks(*commands, **options):
-    """One process for each command, started as torchrun starts them."""
+    """Start one process for each command, as torchrun starts them."""
     env = LOOPBACK | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     env["WORLD_SIZE"] = str(len(commands))
     return [

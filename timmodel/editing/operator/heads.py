@@ -9,7 +9,7 @@ from timmodel.text.encoder import Words
 
 
 class AttentionHead(nn.Module):
-    """Summarises an instruction. The query is the mean word joined to the mean image feature.
+    """Summarise an instruction. The query is the mean word joined to the mean image feature.
 
     `bounded` keeps the scores' spread under 1. At a high rate, the softmax would otherwise settle
     on a single word and pass no more gradient.
@@ -23,7 +23,7 @@ class AttentionHead(nn.Module):
         self.value = nn.Linear(word_width, width)
 
     def forward(self, words: Words, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The summary (B, d) and the weight of each word (B, L).
+        """Return the (B, d) summary and the (B, L) weight of each word.
 
         Keys and values are linear in the words, so the products are taken in the cheaper order.
         """

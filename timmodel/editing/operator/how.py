@@ -15,7 +15,7 @@ Convolve = Callable[[Tensor], Tensor]
 
 
 class AdaptiveBlock(nn.Module):
-    """A residual block of two convolutions, each under an instance norm that the text sets."""
+    """This residual block has two convolutions, each under a text-adaptive instance norm."""
 
     def __init__(self, channels: int, text_width: int) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ def _residual(x: Tensor, first: Convolve, second: Convolve, style: Tensor) -> Te
 
 
 class RoutingLayer(nn.ModuleList):
-    """Equation 10: the blocks' outputs, weighted by alpha (B, blocks)."""
+    """A layer sums its blocks' outputs, weighted by a (B, blocks) alpha, as in equation 10."""
 
     def blended(self, x: Tensor, text: Tensor, alpha: Tensor) -> Tensor:
         outputs = [
@@ -42,7 +42,7 @@ class RoutingLayer(nn.ModuleList):
         return sum(outputs[1:], outputs[0])
 
     def chosen(self, x: Tensor, text: Tensor, alpha: Tensor) -> Tensor:
-        """The same for a one-hot alpha, at the cost of one block.
+        """Compute `blended` for a one-hot alpha, at the cost of one block.
 
         Alpha picks each sample's weights, not its output. Shapes thus stay fixed, as a CUDA graph
         needs, and the gradient still reaches every choice.
@@ -55,7 +55,7 @@ class RoutingLayer(nn.ModuleList):
 
 
 def _picked(alpha: Tensor, choices: list[nn.Conv2d]) -> Convolve:
-    """A convolution with each sample's own kernel. The norm that follows cancels any bias."""
+    """Return a convolution with each sample's own kernel. The next norm would cancel a bias."""
     kernels = alpha @ torch.stack([choice.weight.movedim(1, -1).flatten() for choice in choices])
 
     def convolve(x: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ class How(nn.Module):
             self.gates = mlp(text_width, text_width, text_width, layers * blocks)
 
     def forward(self, x: Tensor, text: Tensor) -> tuple[Tensor, Tensor | None]:
-        """The edited features, and each block's probability (B, layers, blocks)."""
+        """Return the edited features, and each block's probability as (B, layers, blocks)."""
         layers = cast(list[RoutingLayer], list(self.layers))
         if self.strategy == "sharing":
             for (block,) in layers:
@@ -106,12 +106,12 @@ class How(nn.Module):
         return x, routes
 
     def _choose(self, logits: Tensor) -> Tensor:
-        """Equation 8: a Gumbel sample in training, and the likeliest block after it."""
+        """Choose blocks by equation 8: a Gumbel sample in training, and the likeliest after it."""
         if self.training:
             return F.gumbel_softmax(logits, TEMPERATURE, hard=True)
         return torch.zeros_like(logits).scatter(-1, logits.argmax(-1, keepdim=True), 1)
 
 
 def route_imbalance(routes: Tensor) -> Tensor:
-    """Zero when a batch uses every block equally."""
+    """Return the diversity loss, which is zero when a batch uses every block equally."""
     return (routes.mean(0) * routes.shape[-1] - 1).square().mean()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from timmodel.editing.config import ModelConfig
-from timmodel.editing.interface import Edited, Hints
+from timmodel.editing.interface import AuxInputs, Edited
 from timmodel.editing.operator.heads import AttentionHead
 from timmodel.editing.operator.how import How
 from timmodel.editing.operator.where import ConvolutionView, Where
@@ -36,7 +36,7 @@ class TimGan(nn.Module):
             case fusion:
                 self.how = FUSIONS[fusion](channels, width, layers)
 
-    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+    def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         where_text, where_attention = self.where_text(words, features)
         how_text, how_attention = self.how_text(words, features)
         if not self.config.text_adaptive:
@@ -44,7 +44,7 @@ class TimGan(nn.Module):
         if self.config.context_layers:
             context = self.context(features, words, where_text)
             view, placement, loss = self.placer(
-                features, context, how_text, hints.geometry, hints.noise
+                features, context, how_text, aux.geometry, aux.noise
             )
             changed, routes = self.how(view, how_text)
         else:
@@ -55,8 +55,8 @@ class TimGan(nn.Module):
 
         logits = self.where(view, where_text)
         mask = logits.sigmoid()
-        if hints.mask is not None and hints.use_mask is not None:
-            mask = torch.where(hints.use_mask[:, None, None, None], hints.mask, mask)
+        if aux.mask is not None and aux.use_mask is not None:
+            mask = torch.where(aux.use_mask[:, None, None, None], aux.mask, mask)
         mask = mask.to(features.dtype)
         edited = (1 - mask) * features + mask * changed
         return Edited(edited, logits, where_attention, how_attention, routes, placement, loss)

@@ -7,7 +7,7 @@ from timmodel.layers import conv3, coordinates, mlp, per_channel
 
 
 class Where(nn.Module):
-    """M = sigmoid(W * (MLP(text) . v)). `blocks` come between the product and W."""
+    """The mask is M = sigmoid(W * (MLP(text) . v)). `blocks` come between the product and W."""
 
     def __init__(self, channels: int, text_width: int, *blocks: nn.Module) -> None:
         super().__init__()
@@ -16,12 +16,12 @@ class Where(nn.Module):
         self.head = nn.Conv2d(channels, 1, 1)
 
     def forward(self, view: Tensor, text: Tensor) -> Tensor:
-        """The mask's logits, (B, 1, h, w)."""
+        """Return the mask's (B, 1, h, w) logits."""
         return self.head(self.blocks(per_channel(self.mlp(text)) * view)).float()
 
 
 class ConvolutionView(nn.Sequential):
-    """The paper's v: two convolutions over the features and their coordinates."""
+    """The paper computes v by two convolutions over the features and their coordinates."""
 
     def __init__(self, channels: int) -> None:
         widened = channels + 8  # tensor cores want a multiple of 8; the last six stay zero

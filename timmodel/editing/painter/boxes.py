@@ -1,4 +1,4 @@
-"""Find a box in a feature map: first its cell, then its place and size from there.
+"""The box head: a heatmap picks a cell, from which the box's centre and size are regressed.
 
 A box is centre x, centre y, width and height, where the image spans -1..1. Zeros are no box.
 """
@@ -11,62 +11,68 @@ from torch import Tensor
 
 from timmodel.layers import coordinates, fourier_features
 
-FIELDS = 8
-"""What a head gives for each cell. Five are read; tensor cores want a multiple of 8."""
-SHIFTS, REACH = 2, 0.5
-"""Rounds of mean shift, and its kernel's deviation in sizes of the box."""
+BOX_OUTPUTS = 8
+"""A box head has this many outputs a cell. Five are read; tensor cores want a multiple of 8."""
+MEAN_SHIFT_STEPS, BANDWIDTH = 2, 0.5
+"""Mean shift takes this many steps, with a kernel whose deviation is this many box sizes."""
 SPREAD = 6
-"""The target for `heat` is a Gaussian, this many times narrower than the box."""
+"""The heatmap's target is a Gaussian, this many times narrower than the box."""
 
 
 class BoxPrediction(NamedTuple):
     heatmap: Tensor
-    """(..., h, w): logits of the cell that holds the box's centre."""
+    """These (..., h, w) logits say which cell holds the box's centre."""
     boxes: Tensor
-    """(..., h, w, 4): the box, if it is in that cell."""
+    """Each cell predicts the box as if it held the centre, which makes (..., h, w, 4)."""
 
     @classmethod
-    def read(cls, fields: Tensor, usual_size: Tensor | float) -> Self:
-        """From (..., h, w, FIELDS), and the logarithm of the size that a field of zero means."""
-        fields = fields.float()
-        heatmap = 4 * fields[..., 0]
-        centre = coordinates(heatmap) + fields[..., 1:3] * _cell(heatmap)
-        size = (fields[..., 3:5] + usual_size).clamp(-12, 4).exp()  # most cells are never taught
+    def read(cls, outputs: Tensor, usual_log_size: Tensor | float) -> Self:
+        """Decode a head's (..., h, w, BOX_OUTPUTS) outputs. A zero means the usual log size."""
+        outputs = outputs.float()
+        heatmap = 4 * outputs[..., 0]
+        centre = coordinates(heatmap) + outputs[..., 1:3] * _cell(heatmap)
+        size = (
+            (outputs[..., 3:5] + usual_log_size).clamp(-12, 4).exp()
+        )  # most cells are never taught
         return cls(heatmap, torch.cat([centre, size], -1))
 
     def error(self, true: Tensor) -> Tensor:
-        """(...,): the loss for each true box, and zero where there is none."""
+        """Return the (...,) loss for each true box, which is zero where there is none."""
         centre, size = true[..., None, None, :2], true[..., None, None, 2:].clamp(min=1e-3)
         deviation = torch.maximum(size / SPREAD, _cell(self.heatmap) / 3)
         distance = ((coordinates(self.heatmap) - centre) / deviation).square().sum(-1)
-        wanted = (-distance / 2).flatten(-2).softmax(-1)
-        find = F.kl_div(self.heatmap.flatten(-2).log_softmax(-1), wanted, reduction="none")
-        off = (self.boxes[..., :2] - centre).abs() / size.clamp(min=0.05)
-        off = off + (self.boxes[..., 2:] / size).log().abs()
-        return (find + wanted * off.mean(-1).flatten(-2)).sum(-1) * (true[..., 2] > 0) / 2
+        target = (-distance / 2).flatten(-2).softmax(-1)
+        heatmap_error = F.kl_div(self.heatmap.flatten(-2).log_softmax(-1), target, reduction="none")
+        offset_error = (self.boxes[..., :2] - centre).abs() / size.clamp(min=0.05)
+        offset_error = offset_error + (self.boxes[..., 2:] / size).log().abs()
+        return (
+            (heatmap_error + target * offset_error.mean(-1).flatten(-2)).sum(-1)
+            * (true[..., 2] > 0)
+            / 2
+        )
 
 
 def mean_shift(logits: Tensor, boxes: Tensor) -> Tensor:
-    """Of (..., K, 4) boxes, the mean of those round the likeliest, by mean shift."""
+    """Average those of (..., K, 4) boxes that lie round the likeliest, by mean shift."""
     box = boxes.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
-    for _ in range(SHIFTS):
-        box = (near(logits, boxes, box).softmax(-1)[..., None] * boxes).sum(-2)
+    for _ in range(MEAN_SHIFT_STEPS):
+        box = (near_logits(logits, boxes, box).softmax(-1)[..., None] * boxes).sum(-2)
     return box
 
 
-def near(logits: Tensor, boxes: Tensor, box: Tensor) -> Tensor:
-    """The logits of (..., K, 4) boxes, lowered by their distance from a (..., 4) box."""
-    offsets = (boxes[..., :2] - box[..., None, :2]) / (REACH * box[..., None, 2:])
+def near_logits(logits: Tensor, boxes: Tensor, box: Tensor) -> Tensor:
+    """Lower the logits of (..., K, 4) boxes by their distance from a (..., 4) box."""
+    offsets = (boxes[..., :2] - box[..., None, :2]) / (BANDWIDTH * box[..., None, 2:])
     return logits - offsets.square().sum(-1) / 2
 
 
-def marks(boxes: Tensor, like: Tensor) -> Tensor:
-    """(..., h, w, WAVES): the place of each cell of `like` about a box, fading with distance."""
+def box_encoding(boxes: Tensor, like: Tensor) -> Tensor:
+    """Encode cells' offsets from a box as (..., h, w, FOURIER_FEATURES), fading with distance."""
     box = boxes[..., None, None, :]
     offsets = (coordinates(like) - box[..., :2]) / box[..., 2:].clamp(min=0.05) / 2
     return fourier_features(offsets) * (-2 * offsets.square().sum(-1, keepdim=True)).exp()
 
 
 def _cell(like: Tensor) -> Tensor:
-    """(2,): a cell's width and height."""
+    """Return the (2,) width and height of a cell."""
     return torch.stack([like.new_full((), 2 / n) for n in like.shape[:-3:-1]])

@@ -17,16 +17,16 @@ from timmodel.layers import (
 from timmodel.text.encoder import Words
 
 MAX_PLAIN_TOKENS = 768
-"""Past this many, as with a very long instruction, plain products would take gigabytes."""
+"""Past this many tokens, as with a very long instruction, plain products would take gigabytes."""
 
 
 class ContextFeatures(NamedTuple):
     view: Tensor
-    """(B, C, h, w)."""
+    """The attended feature map is (B, C, h, w)."""
     tokens: Tensor
-    """(B, T, C): its cells, and then the words."""
+    """The (B, T, C) tokens are the map's cells, and then the words."""
     visible: Tensor
-    """(B, T) bool."""
+    """This (B, T) bool attention mask is false where a word is absent."""
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, visible: Tensor) -> Tensor:
@@ -54,7 +54,7 @@ class AttentionLayer(nn.Module):
 
 
 class Context(nn.Module):
-    """The v of equation 5: features that know where they are, and what the instruction asks."""
+    """Compute the v of equation 5: features that know their position and the instruction."""
 
     def __init__(self, channels: int, word_width: int, text_width: int, layers: int) -> None:
         super().__init__()

@@ -9,49 +9,55 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.editing.painter.boxes import FIELDS, BoxPrediction, marks, mean_shift, near
+from timmodel.editing.painter.boxes import (
+    BOX_OUTPUTS,
+    BoxPrediction,
+    box_encoding,
+    mean_shift,
+    near_logits,
+)
 from timmodel.layers import FOURIER_FEATURES
 
 USUAL_LOG_SIZE = -2.0
 CORE, MIN_SIZE = 1 / 3, 0.02
-"""In training, the search is led to this middle part of the true box."""
+"""In training, the choice is steered to this central share of the true box, or of this size."""
 
 
 class Grounded(NamedTuple):
-    role: Tensor
-    """(B, C): the view at the object."""
-    form: Tensor
-    """(B, C): the image's features there."""
-    marks: Tensor
-    """(B, C, h, w): points the object out, and is zero if there is none."""
+    context: Tensor
+    """The attended features are pooled at the object to (B, C)."""
+    appearance: Tensor
+    """The encoder's features are pooled there to (B, C) too."""
+    pointer: Tensor
+    """This (B, C, h, w) encoding of the box points the object out, and is zero if there is none."""
     error: Tensor | None
-    """(B,)."""
+    """In training, each sample has a loss, which makes (B,)."""
 
 
 class Grounding(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.head = nn.Linear(channels, FIELDS)
+        self.head = nn.Linear(channels, BOX_OUTPUTS)
         self.presence_head = nn.Linear(2 * channels, 1)
         self.mark = nn.Linear(FOURIER_FEATURES, channels, bias=False)
 
     def forward(self, view: Tensor, features: Tensor, true: Tensor | None) -> Grounded:
-        """A (B, 4) `true` box only settles the choice. Marks keep the model's own inexact box."""
+        """A (B, 4) `true` box only settles the choice. The model's own inexact box is encoded."""
         predicted = BoxPrediction.read(self.head(view.movedim(1, -1)), USUAL_LOG_SIZE)
         heatmap, boxes = predicted.heatmap.flatten(1), predicted.boxes.flatten(1, 2).detach()
         evidence = torch.cat([_pooled(view, heatmap), view.mean((2, 3))], 1)
         presence = 2 * self.presence_head(evidence)[:, 0].float()
-        there, choice, error = presence > 0, heatmap.detach(), None
+        present, choice, error = presence > 0, heatmap.detach(), None
         if true is not None:
-            there = true[:, 2] > 0
+            present = true[:, 2] > 0
             core = torch.cat([true[:, :2], CORE * true[:, 2:].clamp(min=MIN_SIZE)], 1)
-            choice = torch.where(there[:, None], near(choice, boxes, core), choice)
+            choice = torch.where(present[:, None], near_logits(choice, boxes, core), choice)
             error = predicted.error(true) + F.binary_cross_entropy_with_logits(
-                presence, there.float(), reduction="none"
+                presence, present.float(), reduction="none"
             )
         box = mean_shift(choice, boxes)
-        heatmap = near(heatmap, boxes, box)
-        pointer = self.mark((marks(box, view) * there[:, None, None, None]).to(view.dtype))
+        heatmap = near_logits(heatmap, boxes, box)
+        pointer = self.mark((box_encoding(box, view) * present[:, None, None, None]).to(view.dtype))
         return Grounded(
             _pooled(view, heatmap), _pooled(features, heatmap), pointer.movedim(-1, 1), error
         )

@@ -15,7 +15,7 @@ from timmodel.editing.painter.painter import (
 from timmodel.layers import centres, coordinates
 
 CLASS_POINTS = 192
-"""Changed pixels of each sample at which the class is trained."""
+"""The class loss is taken at this many changed pixels of each sample."""
 
 
 class LabelPainter(Painter):
@@ -52,7 +52,7 @@ class LabelPainter(Painter):
         return torch.where(painted, result, source.flatten(1)).view_as(source)
 
     def _read(self, drawn: Fields, edited: Edited, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Per pixel: the logit of being painted, the class under the warp, and its vote."""
+        """Return each pixel's logit of being painted, its class under the warp, and its vote."""
         moved = source
         if edited.placement:
             grid = edited.placement.grid(source)
@@ -71,7 +71,7 @@ class LabelPainter(Painter):
     def _class_logits(
         self, drawn: Fields, source: Tensor, moved: Tensor, arrives: Tensor, points: Tensor
     ) -> Tensor:
-        """(B, K, classes) at K flat pixel positions. A painted pixel cannot keep its class."""
+        """Return (B, K, classes) logits at K flat pixel positions, barring a pixel's own class."""
         own, moved, arrives = (
             x.flatten(1).gather(1, points)[..., None] for x in (source, moved, arrives)
         )
@@ -83,9 +83,9 @@ class LabelPainter(Painter):
 
 
 def _covering(painted: Tensor) -> Tensor:
-    """(B, K) flat positions that include each painted pixel. A GPU takes all, to need no sync."""
+    """Return (B, K) flat positions covering the painted pixels. A GPU takes all to skip a sync."""
     if not painted.is_cpu:
         return torch.arange(painted.shape[1], device=painted.device).expand_as(painted)
     counts = painted.cumsum(1)
-    ranks = torch.arange(1, int(counts[:, -1].max()) + 1, device=painted.device)
-    return torch.searchsorted(counts, torch.minimum(ranks, counts[:, -1:]))
+    ordinals = torch.arange(1, int(counts[:, -1].max()) + 1, device=painted.device)
+    return torch.searchsorted(counts, torch.minimum(ordinals, counts[:, -1:]))

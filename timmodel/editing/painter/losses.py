@@ -1,4 +1,4 @@
-"""Bring an RGB target into line with its source, so that a painter learns the edit alone.
+"""The painter's objective, which aligns an RGB target with its source to learn the edit alone.
 
 In data such as CSS the light changes and untouched objects shift.
 """
@@ -9,8 +9,8 @@ from torch import Tensor
 
 from shards.masks import RGB_CHANGE, shift_pixels
 from timmodel.editing.config import EditConfig
-from timmodel.editing.interface import Hints
-from timmodel.editing.losses import EditObjective, changed
+from timmodel.editing.interface import AuxInputs
+from timmodel.editing.losses import EditObjective, change_mask
 from timmodel.editing.network import EditNetwork
 from timmodel.editing.painter.placement import Geometry
 from timmodel.editing.paper.autoencoder import Generator
@@ -25,7 +25,7 @@ MAX_GAIN = 1.25
 def aligned(
     source: Tensor, target: Tensor, mask: Tensor, boxes: Tensor, shift_fraction: float
 ) -> Tensor:
-    """(B, H, W, 3) float, from a (B, H, W) mask and the edited object's (B, 2, 4) boxes.
+    """Return the aligned (B, H, W, 3) float target, given a (B, H, W) mask and (B, 2, 4) boxes.
 
     The target gets the source's exposure. Away from the object, each pixel then comes as near to
     the source as the target's values round it allow. That undoes a shift. The object's
@@ -40,12 +40,12 @@ def aligned(
     shadow = most - least < RGB_CHANGE
     edited = boxed | (mask > 0) & (shadow | ~boxed.any((1, 2), keepdim=True))
     reach = shift_pixels(shift_fraction, source.shape[2])
-    unshifted = before.clamp(-_highest(-after, reach), _highest(after, reach))
+    unshifted = before.clamp(-_local_max(-after, reach), _local_max(after, reach))
     return torch.where(edited[..., None], after, unshifted)
 
 
-def _highest(images: Tensor, reach: int) -> Tensor:
-    """Of the pixels that might have shifted to each place."""
+def _local_max(images: Tensor, reach: int) -> Tensor:
+    """Take the maximum over the pixels that might have shifted to each place."""
     for axis, padding in (1, (0, 0, 0, 0, reach, reach)), (2, (0, 0, reach, reach)):
         padded, size = F.pad(images, padding, value=-torch.inf), images.shape[axis]
         for start in range(2 * reach + 1):
@@ -53,8 +53,8 @@ def _highest(images: Tensor, reach: int) -> Tensor:
     return images
 
 
-class Painting(EditObjective):
-    """For a painter: the outline of the change, its content, and the mask of equation 5."""
+class PainterObjective(EditObjective):
+    """A painter learns the outline of the change, its content, and the mask of equation 5."""
 
     def __init__(
         self, network: EditNetwork, config: EditConfig, mirrorable: bool, shift_fraction: float
@@ -63,10 +63,10 @@ class Painting(EditObjective):
         self.shift_fraction = shift_fraction if network.palette is None else 0
 
     def forward(self, batch: Batch, words: Words, geometry: Geometry | None) -> Losses:
-        source, target, mask = batch["source"], batch["target"], changed(batch).float()
+        source, target, mask = batch["source"], batch["target"], change_mask(batch).float()
         if self.shift_fraction:
             target = aligned(source, target, mask, batch["boxes"], self.shift_fraction)
-        drawn, edited = self.network(source, words, Hints(geometry))
+        drawn, edited = self.network(source, words, AuxInputs(geometry))
         painter = self.network.decoder
         assert not isinstance(painter, Generator)
         painted = painter.losses(drawn, edited, source, target, mask)

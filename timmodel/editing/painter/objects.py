@@ -1,4 +1,4 @@
-"""Choose what an edit draws anew, piece by piece: whether there is another, its look, its box."""
+"""The autoregressive object decoder: whether to draw one more object, its prototype and its box."""
 
 import math
 from typing import NamedTuple
@@ -7,29 +7,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.editing.painter.boxes import FIELDS, BoxPrediction, marks, mean_shift
+from timmodel.editing.painter.boxes import BOX_OUTPUTS, BoxPrediction, box_encoding, mean_shift
 from timmodel.editing.painter.context import ContextFeatures
 from timmodel.editing.painter.prototypes import Prototypes
 from timmodel.layers import FOURIER_FEATURES, coordinates, fourier_features, layer_norm, mlp
 
 HEADS = 4
-"""The heads with which a piece attends to map and words."""
+"""An object attends to the map and the words with this many heads."""
 PROTOTYPE_WEIGHT = 0.5
 SAMPLING_TEMPERATURE, MIN_ODDS = 0.7, 0.1
 """A seed draws among the choices that have at least these odds against the likeliest."""
 
 
 class DrawnObjects(NamedTuple):
-    """Largest first. Those that are not there have no box."""
+    """Objects come largest first, as (B, N) prototypes and (B, N, 4) boxes, zero where absent."""
 
     prototypes: Tensor
-    """(B, N)."""
     boxes: Tensor
-    """(B, N, 4)."""
 
 
 class CrossAttention(nn.Module):
-    """Attention by a few queries. Only they are projected, since the tokens are many."""
+    """A few queries attend to many tokens, so only the queries are projected."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -60,40 +58,47 @@ class ObjectDecoder(nn.Module):
         self.cell = nn.Linear(channels + FOURIER_FEATURES, channels)
         self.mark = nn.Linear(FOURIER_FEATURES, channels, bias=False)
         self.film = nn.Linear(channels, 2 * channels)
-        self.head = nn.Linear(channels, FIELDS)
+        self.head = nn.Linear(channels, BOX_OUTPUTS)
         nn.init.zeros_(self.more_head.weight)
         nn.init.constant_(self.more_head.bias, -0.5)  # untrained, it draws nothing
 
-    def loss(self, context: ContextFeatures, gist: Tensor, true: DrawnObjects) -> Tensor:
-        """Of each piece, given the true ones before it."""
-        codes, there = self._codes(), true.boxes[..., 2] > 0
-        own = F.embedding(true.prototypes, codes)
-        told, marked = (x.cumsum(1) - x for x in self._traces(own, true.boxes, context))
-        state, more, prototypes = self._what(self.start(gist)[:, None] + told, context, codes)
-        predicted = self._where(
-            state + own, context, self._cells(context) + self.mark(marked), true.prototypes
+    def loss(self, context: ContextFeatures, condition: Tensor, true: DrawnObjects) -> Tensor:
+        """Return the teacher-forced loss, summed over the drawn objects."""
+        codes, present = self._codes(), true.boxes[..., 2] > 0
+        true_codes = F.embedding(true.prototypes, codes)
+        summaries, encodings = (
+            x.cumsum(1) - x for x in self._history(true_codes, true.boxes, context)
         )
-        asked = F.pad(there, (1, 0), value=True)[:, :-1]
-        stop = F.binary_cross_entropy_with_logits(more, there.float(), reduction="none")
+        state, more, prototypes = self._what(
+            self.start(condition)[:, None] + summaries, context, codes
+        )
+        predicted = self._where(
+            state + true_codes,
+            context,
+            self._cells(context) + self.mark(encodings),
+            true.prototypes,
+        )
+        reached = F.pad(present, (1, 0), value=True)[:, :-1]
+        stop = F.binary_cross_entropy_with_logits(more, present.float(), reduction="none")
         prototype = F.cross_entropy(prototypes.mT, true.prototypes, reduction="none")
         return (
-            (stop * asked + PROTOTYPE_WEIGHT * prototype * there + predicted.error(true.boxes))
+            (stop * reached + PROTOTYPE_WEIGHT * prototype * present + predicted.error(true.boxes))
             .sum(1)
             .mean()
         )
 
     def recognition_error(self, features: Tensor, prototypes: Tensor) -> Tensor:
-        """(B,): the loss of naming the looks of objects from their (B, C) features."""
+        """Return the (B,) loss of classifying objects' (B, C) features into their prototypes."""
         logits = _matches(self.recognise(features), self._codes())
         return PROTOTYPE_WEIGHT * F.cross_entropy(logits, prototypes, reduction="none")
 
-    def forward(self, context: ContextFeatures, gist: Tensor, noise: Tensor) -> DrawnObjects:
-        """A piece for each row of `noise`, which is standard Gumbel, or zeros for the likeliest."""
-        codes, cells, before = self._codes(), self._cells(context), self.start(gist)[:, None]
-        there, chosen = gist.new_ones((), dtype=torch.bool), []
+    def forward(self, context: ContextFeatures, condition: Tensor, noise: Tensor) -> DrawnObjects:
+        """Decode an object for each row of `noise`: standard Gumbel, or zeros for the likeliest."""
+        codes, cells, before = self._codes(), self._cells(context), self.start(condition)[:, None]
+        present, chosen = condition.new_ones((), dtype=torch.bool), []
         for gumbel in noise:
             state, more, prototypes = self._what(before, context, codes)
-            there = there & (more > 0)
+            present = present & (more > 0)
             prototype = _gumbel_scores(
                 self.prototypes.of_likeliest_kind(prototypes), gumbel
             ).argmax(-1)
@@ -102,14 +107,14 @@ class ObjectDecoder(nn.Module):
                 _gumbel_scores(predicted.heatmap.flatten(2), gumbel.flip(0)),
                 predicted.boxes.flatten(2, 3),
             )
-            chosen.append((prototype, box * there[..., None]))
+            chosen.append((prototype, box * present[..., None]))
             if len(chosen) < len(noise):
-                told, marked = self._traces(codes[prototype], box, context)
-                before, cells = before + told, cells + self.mark(marked)
+                summaries, encodings = self._history(codes[prototype], box, context)
+                before, cells = before + summaries, cells + self.mark(encodings)
         return DrawnObjects(*(torch.cat(part, 1) for part in zip(*chosen, strict=True)))
 
     def _codes(self) -> Tensor:
-        """Looks that are alike get like codes, so what is learnt of one carries to the others."""
+        """Embed similar prototypes alike, so that what is learnt of one carries to the others."""
         return layer_norm(self.describe(self.prototypes.vectors[:, :-1]) + self.codes)
 
     def _cells(self, context: ContextFeatures) -> Tensor:
@@ -119,11 +124,11 @@ class ObjectDecoder(nn.Module):
         )
         return self.cell(torch.cat([view, place], -1))[:, None]
 
-    def _traces(
+    def _history(
         self, codes: Tensor, boxes: Tensor, context: ContextFeatures
     ) -> tuple[Tensor, Tensor]:
-        """What later pieces know of these: a summary, and each cell's place about their boxes."""
-        return self.remember(torch.cat([codes, fourier_features(boxes)], -1)), marks(
+        """Encode objects for later ones to read: a summary, and each cell's offset from the box."""
+        return self.remember(torch.cat([codes, fourier_features(boxes)], -1)), box_encoding(
             boxes, context.view
         )
 

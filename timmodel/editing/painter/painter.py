@@ -19,7 +19,7 @@ SPECK_WINDOW, SPECK_PIXELS = 7, 4
 """At the working size, a change with fewer pixels than this in its window is a stray speck."""
 
 Fields = list[Tensor]
-"""Each is (B, N, H/4, W/4)."""
+"""A painter's outputs are fields of shape (B, N, H/4, W/4)."""
 
 
 class Painter(nn.Module):
@@ -37,34 +37,34 @@ class Painter(nn.Module):
         detail, placement = encoded.detail, edited.placement
         assert detail is not None
         if placement:
-            moved, sketch = placement.warped(detail), pixel_unshuffle(placement.sketch, PATCH)
+            moved, overlay = placement.warped(detail), pixel_unshuffle(placement.overlay, PATCH)
         else:
             moved = detail
-            sketch = torch.zeros_like(detail[:, :1]).expand(-1, CHANNELS * SUBPIXELS, -1, -1)
-        beside = self.merge(torch.cat([detail, moved, sketch], 1))
+            overlay = torch.zeros_like(detail[:, :1]).expand(-1, CHANNELS * SUBPIXELS, -1, -1)
+        beside = self.merge(torch.cat([detail, moved, overlay], 1))
         cells = self.blocks(pixel_shuffle(self.lift(edited.features), 2) + beside).movedim(1, -1)
         fields = [head(cells) for head in self.head]
-        sketch = sketch.movedim(1, -1).unflatten(-1, (SUBPIXELS, CHANNELS))
-        return [field.movedim(-1, 1) for field in self._finished(fields, sketch)]
+        overlay = overlay.movedim(1, -1).unflatten(-1, (SUBPIXELS, CHANNELS))
+        return [field.movedim(-1, 1) for field in self._finished(fields, overlay)]
 
-    def _finished(self, fields: Fields, sketch: Tensor) -> Fields:
-        """With channels last: fields that paint the sketch, unless they have learnt otherwise."""
-        return [fields[0] - UNCHANGED_PRIOR * sketch[..., 0], *fields[1:]]
+    def _finished(self, fields: Fields, overlay: Tensor) -> Fields:
+        """Bias the channels-last fields to paint the overlay, unless they learn otherwise."""
+        return [fields[0] - UNCHANGED_PRIOR * overlay[..., 0], *fields[1:]]
 
 
-def spread(fields: Tensor, like: Tensor) -> Tensor:
-    """Fields that hold a value for each pixel of a cell, at the size of the images `like`."""
+def unfolded(fields: Tensor, like: Tensor) -> Tensor:
+    """Unfold fields that hold a value for each pixel of a cell, to the size of images `like`."""
     values = pixel_shuffle(fields, PATCH).float()
     size = like.shape[1:3]
     return values if values.shape[2:] == size else F.interpolate(values, size, mode="bilinear")
 
 
 def opacity_logits(drawn: Fields, like: Tensor) -> Tensor:
-    return 2 * spread(drawn[0], like)[:, 0] + UNCHANGED_PRIOR
+    return 2 * unfolded(drawn[0], like)[:, 0] + UNCHANGED_PRIOR
 
 
 def outline_loss(logits: Tensor, mask: Tensor, weight: Tensor | None = None) -> Tensor:
-    """Dice, so that a small edit counts as much as a large one, and cross-entropy."""
+    """Add cross-entropy to a Dice loss, in which a small edit counts as much as a large one."""
     painted = logits.sigmoid() if weight is None else logits.sigmoid() * weight
     dice = (2 * (painted * mask).sum((1, 2)) + 1) / ((painted + mask).sum((1, 2)) + 1)
     return 2 * (1 - dice.mean()) + 20 * F.binary_cross_entropy_with_logits(logits, mask, weight)

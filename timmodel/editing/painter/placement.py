@@ -1,8 +1,8 @@
 """The geometry of an edit, settled before anything is painted.
 
-The named object is pointed out. A moved label keeps its outline if it is copied through a warp.
-What must be drawn anew (an added object, and any changed one in an RGB picture) is sketched by
-stamping its pieces. All three are learnt from a sample's boxes, and idle without them.
+The named object is grounded. A moved label keeps its outline if it is copied through a warp.
+What must be drawn anew (an added object, and any changed one in an RGB picture) is pasted from
+prototypes into an overlay. All three are learnt from a sample's boxes, and idle without them.
 """
 
 from typing import NamedTuple
@@ -23,23 +23,23 @@ GROUNDING_WEIGHT, WARP_WEIGHT = 3, 30
 
 
 class Geometry(NamedTuple):
-    """What training knows of an edit."""
+    """Training supervises placement with this ground truth."""
 
     boxes: Tensor
-    """(B, 2, 4): the object in the source and in the target."""
+    """The object's boxes in the source and in the target are (B, 2, 4)."""
     prototype: Tensor | None
-    """(B,): the look that it has in an RGB source."""
+    """In an RGB source, the named objects have these (B,) prototypes."""
     objects: DrawnObjects
 
 
 class Placement(NamedTuple):
     warp: Tensor
-    """(B, 3): as `Warper` gives it."""
-    sketch: Tensor
-    """(B, CHANNELS, H, W): the stamped pieces. In training, the true ones."""
+    """The warp is a (B, 3) scale and shift, as `Warper` gives it."""
+    overlay: Tensor
+    """The pasted objects make a (B, CHANNELS, H, W) layer. In training they are the true ones."""
 
     def grid(self, like: Tensor) -> Tensor:
-        """(B, h, w, 2): where in the source each cell of `like` comes from."""
+        """Return the (B, h, w, 2) positions in the source that the cells of `like` come from."""
         warp = self.warp.detach()[:, None, None]
         return coordinates(like) * warp[..., :1] + warp[..., 1:]
 
@@ -67,30 +67,32 @@ class Placer(nn.Module):
         true: Geometry | None,
         noise: Tensor | None,
     ) -> tuple[Tensor, Placement, Tensor | None]:
-        """The view with the geometry drawn in, that geometry, and its loss if `true` is given."""
+        """Return the view with the placement merged in, the placement, and its loss in training."""
         view, loss = context.view, None
         grounded = self.grounding(view, features, true.boxes[:, 0] if true else None)
-        gist = self.gist(torch.cat([grounded.role, grounded.form, view.mean((2, 3)), text], 1))
-        warp = self.warper(view, gist)
+        condition = self.gist(
+            torch.cat([grounded.context, grounded.appearance, view.mean((2, 3)), text], 1)
+        )
+        warp = self.warper(view, condition)
         if true:
             objects = true.objects
             loss = GROUNDING_WEIGHT * self._grounding_loss(grounded, true)
             loss = loss + WARP_WEIGHT * warp_loss(warp, true.boxes)
-            loss = loss + self.object_decoder.loss(context, gist, objects)
+            loss = loss + self.object_decoder.loss(context, condition, objects)
         else:
             assert noise is not None
-            objects = self.object_decoder(context, gist, noise)
-        sketch = self.object_decoder.prototypes.stamp(
+            objects = self.object_decoder(context, condition, noise)
+        overlay = self.object_decoder.prototypes.paste(
             *objects, *(STRIDE * side for side in view.shape[2:])
         )
-        placement, view = Placement(warp, sketch), view + grounded.marks
-        geometry = torch.cat([placement.warped(view), pixel_unshuffle(sketch, STRIDE)], 1)
+        placement, view = Placement(warp, overlay), view + grounded.pointer
+        geometry = torch.cat([placement.warped(view), pixel_unshuffle(overlay, STRIDE)], 1)
         return self.block(view + self.merge(geometry)), placement, loss
 
     def _grounding_loss(self, grounded: Grounded, true: Geometry) -> Tensor:
-        """Few edits hang on the named object's colour or shape, so all practise seeing them."""
+        """Few edits depend on the named object's colour or shape, so all learn to recognise it."""
         assert grounded.error is not None
         if true.prototype is None:
             return grounded.error.mean()
-        misread = self.object_decoder.recognition_error(grounded.form, true.prototype)
-        return (grounded.error + misread * (true.boxes[:, 0, 2] > 0)).mean()
+        recognition = self.object_decoder.recognition_error(grounded.appearance, true.prototype)
+        return (grounded.error + recognition * (true.boxes[:, 0, 2] > 0)).mean()

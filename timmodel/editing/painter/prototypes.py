@@ -1,8 +1,8 @@
-"""A vocabulary of looks: the typical appearances of what a dataset's edits draw.
+"""Prototypes: the typical appearances of the objects that a dataset's edits draw.
 
-Words leave a pose open, and regression averages the poses into a blur. So the drawn things are
-clustered before training, each kind apart. The model picks one cluster, whose mean is stamped in a
-box. A patch has four channels: opacity, and colour times opacity. Boxes are as in `finding.py`.
+Words leave a pose open, and regression averages the poses into a blur. So the drawn objects are
+clustered before training, each kind apart. The model picks one cluster, whose mean is pasted in a
+box. A patch has four channels: opacity, and colour times opacity. Boxes are as in `boxes.py`.
 """
 
 import math
@@ -16,29 +16,29 @@ from timmodel.layers import centres
 
 CHANNELS = 4
 SIDE, MATCHED_SIDE = 32, 16
-"""Of a look, and of the copy by which it is recognised."""
+"""A prototype is stored at the first side, and matched at the second."""
 MARGIN = 1.125
 """A patch spans this many times its box."""
 WHOLENESS_POWER = 8
-"""How strongly a cluster prefers to start from a crop that lies inside the image."""
+"""This exponent sets how strongly seeding prefers a crop that lies inside the image."""
 KINDS_APART = 1e4
-"""The distance between things of different kinds, which is more than any between looks."""
+"""Objects of different kinds are this far apart, which is more than any two appearances are."""
 OPACITY_WEIGHT = 0.4
-"""Against a channel of colour, since masks are noisier."""
+"""Opacity counts this much against a channel of colour, since masks are noisier."""
 PROJECTED, CLUSTERING_ROUNDS = 64, 4
 
 
 class Crops(NamedTuple):
     patches: Tensor
-    """(..., CHANNELS, side, side)."""
+    """The cropped patches are (..., CHANNELS, side, side)."""
     inside: Tensor
-    """(..., 1, side, side): 0 where the box juts out of the image."""
+    """This (..., 1, side, side) mask is 0 where the box juts out of the image."""
     sizes: Tensor
-    """(..., 2): the logarithms of the box's width and height."""
+    """The logarithms of the box's width and height are (..., 2)."""
 
 
 def crop(layer: Tensor, boxes: Tensor, side: int) -> Crops:
-    """From (B, CHANNELS, H, W) and (B, N, 4)."""
+    """Crop (B, N, 4) boxes out of a (B, CHANNELS, H, W) layer."""
     columns, rows = (
         _resampling(*_axis(boxes, axis, side), *_pixels(layer.shape[-1 - axis], boxes))
         for axis in (0, 1)
@@ -49,7 +49,7 @@ def crop(layer: Tensor, boxes: Tensor, side: int) -> Crops:
 
 
 def _axis(boxes: Tensor, axis: int, side: int) -> tuple[Tensor, Tensor]:
-    """Where a patch's columns or rows lie in the image, and how far apart."""
+    """Return where a patch's columns or rows lie in the image, and their spacing."""
     half = boxes[..., 2 + axis, None] * MARGIN / 2
     return boxes[..., axis, None] + half * centres(side, boxes.device), 2 * half / side
 
@@ -59,15 +59,15 @@ def _pixels(count: int, like: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _resampling(new: Tensor, new_step: Tensor, old: Tensor, old_step: Tensor) -> Tensor:
-    """(..., new, old): an antialiased linear filter, which gives zero beyond the old positions."""
+    """Return a (..., new, old) antialiased linear filter that is zero beyond the old positions."""
     distance = (new[..., None] - old[..., None, :]).abs()
     weights = F.relu(1 - distance / torch.maximum(new_step, old_step)[..., None])
     covered = (new - old.mean(-1, keepdim=True)).abs() < old_step * old.shape[-1] / 2
     return weights * (covered / (weights.sum(-1) + 1e-6))[..., None]
 
 
-def _described(crops: Crops) -> tuple[Tensor, Tensor]:
-    """The vectors that are compared, which end with the aspect ratio, and their parts' weights."""
+def _descriptors(crops: Crops) -> tuple[Tensor, Tensor]:
+    """Return the vectors to compare, which end with the aspect ratio, and per-entry weights."""
     patches, inside = (
         F.adaptive_avg_pool2d(x.flatten(0, -4).float(), MATCHED_SIDE) for x in crops[:2]
     )
@@ -94,18 +94,18 @@ class Prototypes(nn.Module):
         return len(self.patches)
 
     def nearest(self, crops: Crops, kinds: Tensor) -> Tensor:
-        """The look of each crop, judged by the part that is inside the image."""
+        """Return each crop's nearest prototype, judged by the part that is inside the image."""
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
-            return self._nearest(*_described(crops), kinds).view_as(kinds)
+            return self._nearest(*_descriptors(crops), kinds).view_as(kinds)
 
     def of_likeliest_kind(self, logits: Tensor) -> Tensor:
-        """The others' logits are ruled out. A kind with many looks would lose to one with few."""
+        """Keep only the likeliest kind, or one of many prototypes would lose to one of few."""
         alike = self.kinds[:, None] == self.kinds
         best = (logits.softmax(-1) @ alike.to(logits.dtype)).argmax(-1)
         return logits.masked_fill(~alike[best], -math.inf)
 
-    def stamp(self, prototypes: Tensor, boxes: Tensor, height: int, width: int) -> Tensor:
-        """(B, CHANNELS, H, W): the (B, N) looks in their boxes, later ones over earlier."""
+    def paste(self, prototypes: Tensor, boxes: Tensor, height: int, width: int) -> Tensor:
+        """Paste (B, N) prototypes in their boxes, later over earlier, as (B, CHANNELS, H, W)."""
         columns, rows = (
             _resampling(*_pixels(count, boxes), *_axis(boxes, axis, SIDE))
             for axis, count in enumerate((width, height))
@@ -118,14 +118,14 @@ class Prototypes(nn.Module):
         return below
 
     def learn(self, crops: Crops, kinds: Tensor) -> None:
-        """Cluster M crops, of side SIDE. With too few of them, looks repeat.
+        """Cluster M crops, of side SIDE. With too few of them, prototypes repeat.
 
-        A crop counts by the length of its box, or blurred specks would take most of the looks.
+        A crop is weighted by its box's length, or blurred specks would take most prototypes.
         """
-        vectors, weights = _described(crops)
+        vectors, weights = _descriptors(crops)
         lengths = crops.sizes.mean(1).exp()
         fitness = lengths * crops.inside.flatten(1).mean(1) ** WHOLENESS_POWER + 1e-9
-        seeds = _spread_out(vectors * weights.sqrt(), kinds, fitness, len(self))
+        seeds = _kmeans_seeds(vectors * weights.sqrt(), kinds, fitness, len(self))
         self.kinds.copy_(kinds[seeds])
         self.vectors.copy_(vectors[seeds])
         for _ in range(CLUSTERING_ROUNDS):
@@ -140,8 +140,8 @@ class Prototypes(nn.Module):
         return (distances + KINDS_APART * (kinds.view(-1, 1) != self.kinds)).argmin(1)
 
 
-def _spread_out(vectors: Tensor, kinds: Tensor, weights: Tensor, count: int) -> Tensor:
-    """The numbers of `count` vectors, drawn as by k-means++ on a random projection."""
+def _kmeans_seeds(vectors: Tensor, kinds: Tensor, weights: Tensor, count: int) -> Tensor:
+    """Return the indices of `count` vectors, drawn as by k-means++ on a random projection."""
     axes = torch.randn(vectors.shape[1], PROJECTED, device=vectors.device) / PROJECTED**0.5
     points, gaps, seeds = vectors @ axes, torch.full_like(weights, KINDS_APART), []
     for _ in range(count):
@@ -152,7 +152,7 @@ def _spread_out(vectors: Tensor, kinds: Tensor, weights: Tensor, count: int) -> 
 
 
 def _means(values: Tensor, weights: Tensor, prototypes: Tensor, seeds: Tensor) -> Tensor:
-    """Each look's weighted mean. Where its members say nothing, its seed stands."""
+    """Return each cluster's weighted mean. Where its members have no weight, its seed stands."""
     totals, shares = (
         (1e-9 * x[seeds]).index_add_(0, prototypes, weights * x)
         for x in (values, torch.ones_like(weights))

@@ -13,20 +13,20 @@ from timmodel.editing.painter.painter import (
     Painter,
     opacity_logits,
     outline_loss,
-    spread,
+    unfolded,
     without_specks,
 )
 
 UNSURE_WEIGHT = 0.1
-"""Of a pixel near the change, in the loss that keeps it unpainted."""
+"""A pixel near the change has this weight in the loss that keeps it unpainted."""
 CLEAR = 0.15
 """RGB paint this near to an opacity of 0 or 1 is given exactly that."""
 FAINT = 0.25
-"""Below this opacity, a sketch's colour fades too."""
+"""Below this opacity, the overlay's colour fades too."""
 
 
 class RgbPainter(Painter):
-    """Each pixel has an opacity, a colour, and a logit of taking the sketch's colour instead."""
+    """Each pixel has an opacity, a colour, and a logit of taking the overlay's colour instead."""
 
     def __init__(self, channels: int, blocks: int) -> None:
         super().__init__(channels, blocks, 3 * SUBPIXELS, SUBPIXELS)
@@ -35,7 +35,7 @@ class RgbPainter(Painter):
         self, drawn: Fields, edited: Edited, source: Tensor, target: Tensor, mask: Tensor
     ) -> dict[str, Tensor]:
         """A mask is noisy. Beside it, and where it holds no change, the blended result decides."""
-        logits, near = opacity_logits(drawn, source), _grown(mask)
+        logits, near = opacity_logits(drawn, source), _dilated(mask)
         soft, before = logits.sigmoid(), source.float()
         # Paint that was fitted to the soft opacity would overshoot in `compose`, and leave a rim.
         opacity = soft + (_snapped(soft) - soft).detach()
@@ -52,22 +52,22 @@ class RgbPainter(Painter):
         blended = source.float().lerp(self._paint(drawn, source), opacity[..., None])
         return blended.round().clamp(0, 255).byte()
 
-    def _finished(self, fields: Fields, sketch: Tensor) -> Fields:
-        opacity, own, traces = super()._finished(fields, sketch)
-        colour = sketch[..., 1:] / sketch[..., :1].clamp(min=FAINT)
-        traced = (traces + UNCHANGED_PRIOR * (1 - 2 * sketch[..., 0])).sigmoid()[..., None]
+    def _finished(self, fields: Fields, overlay: Tensor) -> Fields:
+        opacity, own, copy_logits = super()._finished(fields, overlay)
+        colour = overlay[..., 1:] / overlay[..., :1].clamp(min=FAINT)
+        copied = (copy_logits + UNCHANGED_PRIOR * (1 - 2 * overlay[..., 0])).sigmoid()[..., None]
         own = own.view_as(colour)
-        return [opacity, (own + traced * (colour - own)).flatten(3)]
+        return [opacity, (own + copied * (colour - own)).flatten(3)]
 
     def _paint(self, drawn: Fields, like: Tensor) -> Tensor:
-        return spread(drawn[1], like).movedim(1, -1) * 64 + 128
+        return unfolded(drawn[1], like).movedim(1, -1) * 64 + 128
 
 
 def _snapped(opacity: Tensor) -> Tensor:
     return ((opacity - CLEAR) / (1 - 2 * CLEAR)).clamp(0, 1)
 
 
-def _grown(mask: Tensor) -> Tensor:
-    """(B, H, W): the cells that hold any of the mask, and those next to them."""
+def _dilated(mask: Tensor) -> Tensor:
+    """Dilate a (B, H, W) mask to the cells that hold any of it, and those next to them."""
     cells = F.max_pool2d(F.avg_pool2d(mask[:, None], PATCH).ceil(), 3, 1, 1)
     return F.interpolate(cells, scale_factor=PATCH)[:, 0]

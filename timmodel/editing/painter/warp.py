@@ -13,7 +13,7 @@ from timmodel.layers import coordinates
 
 MOVES = 8
 UNIT = 1 / 8
-"""Of a shift or a vote's offset. A scale's logarithm has twice this unit."""
+"""Shifts and the offsets of votes have this unit. A scale's logarithm has twice this unit."""
 
 
 class Warper(nn.Module):
@@ -25,10 +25,10 @@ class Warper(nn.Module):
         for weight in (*self.move_head.parameters(), *self.vote_head.parameters()):
             nn.init.zeros_(weight)
 
-    def forward(self, view: Tensor, gist: Tensor) -> Tensor:
-        """(B, 3): scale and shift, from a position in the target to its position in the source."""
-        chances = self.move_head(gist).float().softmax(1)
-        move = UNIT * (chances[..., None] * self.moves).sum(1)
+    def forward(self, view: Tensor, condition: Tensor) -> Tensor:
+        """Return the (B, 3) scale and shift that map a target position to its source position."""
+        probabilities = self.move_head(condition).float().softmax(1)
+        move = UNIT * (probabilities[..., None] * self.moves).sum(1)
         votes = self.vote_head(view.movedim(1, -1)).float().flatten(1, 2)
         places = coordinates(view).flatten(0, 1) + UNIT * votes[..., 2:4]
         pivot = (votes[..., :2].softmax(1) * places).sum(1)
@@ -37,7 +37,7 @@ class Warper(nn.Module):
 
 
 def warp_loss(warp: Tensor, boxes: Tensor) -> Tensor:
-    """How far the warp carries the target box's corners from the source box's."""
+    """Measure how far the warp carries the target box's corners from the source box's."""
     corners = torch.stack([boxes[..., :2] + side * boxes[..., 2:] / 2 for side in (-1, 1)], 2)
     carried = corners[:, 1] * warp[:, None, :1] + warp[:, None, 1:]
     moving = (carried - corners[:, 0]).abs().mean((1, 2))

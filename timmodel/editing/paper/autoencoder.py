@@ -11,7 +11,7 @@ from timmodel.layers.folded import FromRgb, ToRgb, Upsampling
 
 
 class Pictures(nn.Module):
-    """Between uint8 images of either kind and (B, 3, H, W) pictures in -1..1."""
+    """Convert between uint8 images of either kind and (B, 3, H, W) pictures in -1..1."""
 
     palette: Tensor | None
 
@@ -64,11 +64,11 @@ class Generator(nn.Module):
         )
 
     def forward(self, edited: Edited, encoded: Encoded | None = None) -> Tensor:
-        """(B, 3, H, W) in -1..1."""
+        """Return (B, 3, H, W) pictures in -1..1."""
         return self.layers(edited.features).float().tanh()
 
     def compose(self, drawn: Tensor, edited: Edited, source: Tensor) -> Tensor:
-        """The edited images, at the size of `source`."""
+        """Return the edited uint8 images, at the size of `source`."""
         return self.pictures.images(
             F.interpolate(drawn, source.shape[1:3], mode="bilinear"), source
         )

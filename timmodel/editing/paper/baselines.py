@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timmodel.editing.config import ModelConfig
-from timmodel.editing.interface import Edited, Hints
-from timmodel.editing.paper.fusion import Tirg, joined
+from timmodel.editing.interface import AuxInputs, Edited
+from timmodel.editing.paper.fusion import Tirg, tile_concat
 from timmodel.layers import conv3, paper_block, per_channel
 from timmodel.text.encoder import Words
 
@@ -18,29 +18,29 @@ SEED_SIDE = 4
 
 
 class Unedited(nn.Module):
-    """No method at all, which leaves an autoencoder."""
+    """This method passes the features through, which leaves an autoencoder."""
 
     def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
 
-    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+    def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         return Edited(features)
 
 
 class TirgGan(nn.Module):
-    """TIRG's gated residual (Vo et al., 2019), over the whole map."""
+    """TIRG's gated residual (Vo et al., 2019) is applied over the whole map."""
 
     def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         self.sentence = nn.Linear(word_width, config.text_width)
         self.how = Tirg(config.channels, config.text_width, config.how_layers)
 
-    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+    def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         return Edited(self.how(features, self.sentence(words.mean()))[0])
 
 
 class Conditioning(nn.Module):
-    """Conditioning augmentation: a Gaussian about the sentence, held near the unit one."""
+    """Conditioning augmentation samples a Gaussian about the sentence, kept near the unit one."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -54,8 +54,8 @@ class Conditioning(nn.Module):
         return mean, divergence
 
 
-class Seed(nn.Module):
-    """A coarse map grown from a condition and noise, as a text-to-image generator starts."""
+class CoarseMap(nn.Module):
+    """Grow a coarse map from a condition and noise, as a text-to-image generator starts."""
 
     def __init__(self, width: int, channels: int) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class Seed(nn.Module):
 
 
 class ConditionalBlock(nn.Module):
-    """A residual block under conditional batch norm."""
+    """This residual block uses conditional batch norm."""
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class ConditionalBlock(nn.Module):
 
 
 class Geneva(nn.Module):
-    """One step of GeNeVA (El-Nouby et al., 2019).
+    """This is one step of GeNeVA (El-Nouby et al., 2019).
 
     A recurrent state conditions a generator through its batch norms, and the features of the
     canvas so far are joined in on the way.
@@ -96,13 +96,13 @@ class Geneva(nn.Module):
         channels, width = config.channels, config.text_width
         self.state = nn.GRUCell(word_width, width)
         self.conditioning = Conditioning(width, width)
-        self.seed = Seed(width, channels)
+        self.seed = CoarseMap(width, channels)
         self.merge = nn.Conv2d(2 * channels, channels, 1)
         self.blocks = nn.ModuleList(
             ConditionalBlock(channels, width) for _ in range(config.how_layers)
         )
 
-    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+    def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         state = self.state(words.mean())
         condition, divergence = self.conditioning(state)
         x = self.merge(torch.cat([self.seed(condition, features), features], 1))
@@ -112,7 +112,7 @@ class Geneva(nn.Module):
 
 
 class TaGan(nn.Module):
-    """TA-GAN's generator (Nam et al., 2018). Its caption is image and instruction joined."""
+    """TA-GAN's generator (Nam et al., 2018) takes image and instruction joined as its caption."""
 
     def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
@@ -129,11 +129,13 @@ class TaGan(nn.Module):
             *(paper_block(channels, nn.BatchNorm2d) for _ in range(config.how_layers)),
         )
 
-    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+    def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         caption, divergence = self.conditioning(
             torch.cat([self.sentence(words.mean()), features.mean((2, 3))], 1)
         )
-        return Edited(features + self.residual(joined(features, caption)), penalty=divergence / 100)
+        return Edited(
+            features + self.residual(tile_concat(features, caption)), penalty=divergence / 100
+        )
 
 
 class DynamicMemory(nn.Module):
@@ -159,18 +161,18 @@ class DynamicMemory(nn.Module):
 
 
 class DmGan(nn.Module):
-    """DM-GAN (Zhu et al., 2019): a draft from the image and text features, refined by memory."""
+    """DM-GAN (Zhu et al., 2019) drafts from image and text features, and refines by memory."""
 
     def __init__(self, config: ModelConfig, word_width: int) -> None:
         super().__init__()
         channels, width = config.channels, config.text_width
         self.conditioning = Conditioning(word_width, width)
-        self.seed = Seed(width, channels)
+        self.seed = CoarseMap(width, channels)
         self.draft = nn.Sequential(conv3(2 * channels, channels), nn.ReLU())
         self.memory = DynamicMemory(channels, word_width)
         self.refine = nn.Sequential(*(paper_block(channels) for _ in range(config.how_layers)))
 
-    def forward(self, features: Tensor, words: Words, hints: Hints) -> Edited:
+    def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         condition, divergence = self.conditioning(words.mean())
         draft = self.draft(torch.cat([self.seed(condition, features), features], 1))
         return Edited(self.refine(self.memory(draft, words)), draft=draft, penalty=divergence)

@@ -4,14 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.editing.paper.fusion import joined
+from timmodel.editing.paper.fusion import tile_concat
 from timmodel.layers import InstanceNorm, conv3
 from timmodel.layers.folded import WIDENED_RGB, widened
 from timmodel.text.encoder import Words
 
 
 class PatchCritic(nn.Module):
-    """The three-layer PatchGAN. As in the released code, it sees neither source nor text."""
+    """This three-layer PatchGAN, as in the released code, sees neither source nor text."""
 
     reads_text = False
 
@@ -34,12 +34,12 @@ class PatchCritic(nn.Module):
         return torch.cat([scores, match[:, None].expand_as(scores)], 1)
 
     def match(self, features: Tensor, sources: Tensor, words: Words) -> Tensor:
-        """(B,): how well a picture fits its instruction."""
+        """Return (B,) scores of how well each picture fits its instruction."""
         raise NotImplementedError
 
 
 class DifferenceCritic(PatchCritic):
-    """GeNeVA's: what changed since the source is projected on the instruction."""
+    """GeNeVA's discriminator projects what changed since the source on the instruction."""
 
     reads_text = True
 
@@ -54,7 +54,7 @@ class DifferenceCritic(PatchCritic):
 
 
 class TextAdaptiveCritic(PatchCritic):
-    """TA-GAN's: each word makes a classifier, and their weighted geometric mean is the score."""
+    """TA-GAN's discriminator takes the weighted geometric mean of a classifier for each word."""
 
     reads_text = True
 
@@ -71,7 +71,7 @@ class TextAdaptiveCritic(PatchCritic):
 
 
 class SentenceCritic(PatchCritic):
-    """DM-GAN's: the sentence is joined to every cell."""
+    """DM-GAN's discriminator joins the sentence to every cell."""
 
     reads_text = True
 
@@ -83,7 +83,7 @@ class SentenceCritic(PatchCritic):
         )
 
     def match(self, features: Tensor, sources: Tensor, words: Words) -> Tensor:
-        return self.joint(joined(features, self.sentence(words.mean()))).mean((1, 2, 3))
+        return self.joint(tile_concat(features, self.sentence(words.mean()))).mean((1, 2, 3))
 
 
 CRITICS = {"geneva": DifferenceCritic, "ta-gan": TextAdaptiveCritic, "dm-gan": SentenceCritic}

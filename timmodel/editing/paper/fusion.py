@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from timmodel.layers import conv3, mlp, paper_block, per_channel
 
 
-def joined(features: Tensor, vector: Tensor) -> Tensor:
-    """A feature map with a (B, D) vector appended to every cell."""
+def tile_concat(features: Tensor, vector: Tensor) -> Tensor:
+    """Append a (B, D) vector to every cell of a feature map."""
     cells = features.movedim(1, -1)
     spread = vector[:, None, None].to(cells.dtype).expand(*cells.shape[:3], -1)
     return torch.cat([cells, spread], -1).movedim(-1, 1)
@@ -29,11 +29,11 @@ class Concatenation(Addition):
         self.merge = nn.Sequential(nn.Conv2d(2 * channels, channels, 1), nn.ReLU())
 
     def forward(self, x: Tensor, text: Tensor) -> tuple[Tensor, None]:
-        return self.blocks(self.merge(joined(x, self.text(text)))), None
+        return self.blocks(self.merge(tile_concat(x, self.text(text)))), None
 
 
 class Tirg(nn.Module):
-    """Text image residual gating (Vo et al., 2019). Its four convolutions match two layers."""
+    """This is text image residual gating (Vo et al., 2019). Four convolutions match two layers."""
 
     def __init__(self, channels: int, text_width: int, layers: int) -> None:
         super().__init__()
@@ -52,7 +52,7 @@ class Tirg(nn.Module):
         self.balance = nn.Parameter(torch.ones(2))
 
     def forward(self, x: Tensor, text: Tensor) -> tuple[Tensor, None]:
-        both = joined(x, self.text(text))
+        both = tile_concat(x, self.text(text))
         kept, added = self.gate(both).sigmoid() * x, self.residual(both)
         return self.balance[0] * kept + self.balance[1] * added, None
 

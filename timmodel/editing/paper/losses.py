@@ -1,4 +1,4 @@
-"""The adversarial loss of an editing network."""
+"""The paper's objectives: the autoencoder's, and then the editor's."""
 
 from collections.abc import Iterable
 
@@ -7,14 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from timmodel.editing.config import EditConfig
-from timmodel.editing.interface import Edited, Hints
+from timmodel.editing.interface import AuxInputs, Edited
 from timmodel.editing.losses import EditObjective
 from timmodel.editing.network import EditNetwork
 from timmodel.editing.painter.placement import Geometry
 from timmodel.editing.paper.autoencoder import Generator
 from timmodel.editing.paper.critics import CRITICS, PatchCritic
 from timmodel.text.encoder import Words
-from timmodel.training.objective import Batch, Losses, Objective, held
+from timmodel.training.objective import Batch, Losses, Objective, detached
 
 
 def adversarial_losses(
@@ -25,7 +25,7 @@ def adversarial_losses(
     words: Words | None,
     weight: float,
 ) -> Losses:
-    """Least squares, for both sides. A critic that reads text also meets wrong instructions."""
+    """Return both least-squares GAN losses. A critic that reads text also sees mismatched text."""
     if not weight:
         return {}
     words = words and Words(words.features.detach(), words.present)
@@ -39,12 +39,12 @@ def adversarial_losses(
     if words and critic.reads_text:
         mismatched = critic(real, source, Words(*(x.roll(1, 0) for x in words)))
         error = error + mismatched[:, -1].square().mean() / 2
-    fooling = (held(critic)(fake, source, words) - 1).square().mean()
+    fooling = (detached(critic)(fake, source, words) - 1).square().mean()
     return {"adversarial": weight * fooling, "critic": error / 2}
 
 
-class Redrawing(EditObjective):
-    """The paper's objective, with the released code's feature loss and mask target."""
+class GanObjective(EditObjective):
+    """This is the paper's objective, with the released code's feature loss and mask target."""
 
     def __init__(self, network: EditNetwork, config: EditConfig, mirrorable: bool) -> None:
         super().__init__(network, config, mirrorable)
@@ -65,7 +65,7 @@ class Redrawing(EditObjective):
         difference = difference - difference.amin((2, 3), keepdim=True)
         mask = difference / (difference.amax((2, 3), keepdim=True) + 1e-6)
         use_mask = torch.rand(len(mask), device=mask.device) > batch["progress"]
-        edited = network.method(before, words, Hints(geometry, mask, use_mask))
+        edited = network.method(before, words, AuxInputs(geometry, mask, use_mask))
 
         fake = generator(edited)
         source, real = generator.pictures(batch["source"]), generator.pictures(batch["target"])
@@ -82,7 +82,7 @@ class Redrawing(EditObjective):
 
 
 class Autoencoding(Objective):
-    """The paper's first stage: encoder and generator learn to give back the target."""
+    """In the paper's first stage, encoder and generator learn to reconstruct the target."""
 
     def __init__(self, network: EditNetwork, config: EditConfig) -> None:
         super().__init__()

@@ -26,7 +26,7 @@ AUTOENCODER = {"model.method": "autoencoder"}
 def choose_embedding(
     choice: PathLike, scored: ScoredSplit, device: str | None
 ) -> tuple[str, Embedding]:
-    """`pixels`, `autoencoder` or an autoencoder's run, and its name in the protocol."""
+    """Return the protocol's name and the embedding for `pixels`, `autoencoder` or such a run."""
     if choice == "pixels":
         classes = len(scored.space) if scored.space else None
         return f"{POOL}x{POOL}-pooled pixels", pixel_embedding(size_of(scored.example), classes)

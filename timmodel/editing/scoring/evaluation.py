@@ -12,7 +12,7 @@ from shards.support.files import PathLike
 from shards.support.unrecorded import scores_name
 from timmodel.editing.scoring import methods
 from timmodel.editing.scoring.figures import Figures, draw_figures
-from timmodel.editing.scoring.report import ScoreProtocol, joined, read_report
+from timmodel.editing.scoring.report import ScoreProtocol, merge_reports, read_report
 from timmodel.editing.scoring.scorer import Scorer
 from timmodel.editing.scoring.summary import summary
 from timmodel.editing.scoring.targets import ScoredSplit
@@ -37,24 +37,24 @@ def evaluate(
     `embedding` is `pixels`, `autoencoder` or an autoencoder's run. Naming a `backbone` implies
     `frechet`. `save` takes the predictions, in a folder for each run if there are several.
     """
-    asked = Evaluation(runs, **options)
-    paths, device, seed = list(asked.names), asked.device, asked.seed
+    request = Evaluation(runs, **options)
+    paths, device, seed = list(request.names), request.device, request.seed
     reports = {
         path: read_report(path) for path in paths if path.is_file() and path.suffix != ".pth"
     }
     figures: dict[str, Figures] = {}
-    folders = {path: name for path, name in asked.names.items() if path not in reports}
-    saves = asked.save_folders(folders)
+    folders = {path: name for path, name in request.names.items() if path not in reports}
+    saves = request.save_folders(folders)
     if folders:
         if shards is None:
             raise InputError(f"scoring {next(iter(folders))} needs --shards")
-        scored = ScoredSplit(open_shards(shards), split, asked.limit)
+        scored = ScoredSplit(open_shards(shards), split, request.limit)
         given = {f: methods.FolderMethod(f, scored) for f in folders if not is_run(f)}
         for folder in folders.keys() - given:
             methods.check_run(folder, scored)
-        if asked.save:
+        if request.save:
             file_keys(scored.records(only=()))
-        backbone = asked.load_backbone() if frechet or asked.backbone else None
+        backbone = request.load_backbone() if frechet or request.backbone else None
         scorer = Scorer(scored, embedding, backbone, device)
         for path, saved in reports.items():
             scorer.protocol.check_same(ScoreProtocol(**saved["protocol"]), scored.shards.name, path)
@@ -68,16 +68,16 @@ def evaluate(
             references |= {key: scorer.summary(found) for key, found in tallies.items()}
             scores = scorer.summary(tally) | methods.origin_of(folder) | {"seed": seed}
             reports[folder] = new_report(scorer.protocol.model_dump(), {name: scores}, **references)
-            if folder not in given and not asked.limit and ranks().leads:
+            if folder not in given and not request.limit and ranks().leads:
                 _keep(reports[folder], folder)
-            if asked.html and ranks().leads:
+            if request.html and ranks().leads:
                 figures[name] = draw_figures(method, scored, tally)
-    report = joined((str(path), reports[path]) for path in paths)
-    return asked.publish(report, summary(report), figures=figures)
+    report = merge_reports((str(path), reports[path]) for path in paths)
+    return request.publish(report, summary(report), figures=figures)
 
 
 def _keep(report: Report, run: Path) -> None:
-    """In the run, one file for each protocol. A run that is read-only can still be scored."""
+    """Keep scores in the run, one file for each protocol. A read-only run can still be scored."""
     name = f"scores/{scores_name(report['protocol'])}"
     with suppress(OSError, InputError):
         Run(run).owned.write(name, report_text(report))

@@ -22,7 +22,7 @@ from timmodel.metrics import pixels
 
 CASES = 8
 RETRIEVALS = 3
-"""Of successes, and as many of failures."""
+"""The page shows this many successful retrievals, and as many failures."""
 MAX_POINTS, MIN_POINTS, MAX_COLOURS = 1000, 10, 8
 LARGEST_VIEW = (512, 512)
 
@@ -39,7 +39,7 @@ class Case:
     views: list[View]
     note: str = ""
     attention: Sequence[tuple[str, list[tuple[str, float]]]] = ()
-    """For each head, each word's weight."""
+    """Each attention head gives each word a weight."""
 
 
 class RoutePoint(NamedTuple):
@@ -55,25 +55,27 @@ class Figures:
     attention: list[Case]
     retrieval: list[Case]
     routes: dict[str, list[RoutePoint]]
-    """By operation, in the unit square."""
+    """The t-SNE points of the routes lie in the unit square, and are grouped by operation."""
 
 
 def draw_figures(method: Method, scored: ScoredSplit, tally: Tally) -> Figures:
     space, ops = scored.space, groups_of(tally.targets.metas)["by_op"]
     quality = tally.column("change_iou") + tally.column("edit_accuracy")
     shuffled = np.random.default_rng(0).permutation(scored.count)
-    found = tally.column("recall@1")[shuffled] > 0
+    retrieved = tally.column("recall@1")[shuffled] > 0
 
     def edits(order: np.ndarray, count: int) -> list[tuple[int, Sample, Prediction]]:
-        """The first in `order`, taking each operation in turn."""
+        """Predict the first `count` samples in `order`, taking each operation in turn."""
         queues = [order[np.isin(order, members)] for members in ops.values()]
         turns = (int(p) for p in chain(*zip_longest(*queues), order) if p is not None)
         positions = list(islice(dict.fromkeys(turns), count))
         samples = [scored.split[position] for position in positions]
         return list(zip(positions, samples, method(samples) if samples else (), strict=True))
 
-    queries = edits(shuffled[found], RETRIEVALS) + edits(shuffled[~found], RETRIEVALS)
-    attended = [_attention(sample, made, space) for _, sample, made in edits(shuffled, CASES)]
+    queries = edits(shuffled[retrieved], RETRIEVALS) + edits(shuffled[~retrieved], RETRIEVALS)
+    attended = [
+        _attention(sample, prediction, space) for _, sample, prediction in edits(shuffled, CASES)
+    ]
     return Figures(
         best=[_outcome(*edit[1:], space) for edit in edits(np.argsort(-quality), CASES)],
         worst=[_outcome(*edit[1:], space) for edit in edits(np.argsort(quality), CASES)],
@@ -89,37 +91,39 @@ def _view(caption: str, image: np.ndarray, space: LabelSpace | None, right: bool
     return View(caption, data_uri(image, space), right)
 
 
-def _before_and_after(sample: Sample, made: Prediction, space: LabelSpace | None) -> list[View]:
-    return [_view("source", sample.source, space), _view("prediction", made.image, space)]
+def _before_and_after(
+    sample: Sample, prediction: Prediction, space: LabelSpace | None
+) -> list[View]:
+    return [_view("source", sample.source, space), _view("prediction", prediction.image, space)]
 
 
-def _outcome(sample: Sample, made: Prediction, space: LabelSpace | None) -> Case:
-    triple = sample.source, made.image, sample.target
-    wrong = mask_overlay(picture(sample.target, space), changed(made.image, sample.target))
+def _outcome(sample: Sample, prediction: Prediction, space: LabelSpace | None) -> Case:
+    triple = sample.source, prediction.image, sample.target
+    wrong = mask_overlay(picture(sample.target, space), changed(prediction.image, sample.target))
     views = [_view("target", sample.target, space), _view("where they differ", wrong, None)]
     note = (
         f"change IoU {pixels.change_iou(*triple):.2f}, "
         f"edit accuracy {pixels.edit_accuracy(*triple):.2f}"
     )
-    return Case(sample, _before_and_after(sample, made, space) + views, note)
+    return Case(sample, _before_and_after(sample, prediction, space) + views, note)
 
 
-def _attention(sample: Sample, made: Prediction, space: LabelSpace | None) -> Case | None:
+def _attention(sample: Sample, prediction: Prediction, space: LabelSpace | None) -> Case | None:
     heads = [
-        (head, _whole_words(getattr(made, "words", ()), weights))
+        (head, _whole_words(getattr(prediction, "words", ()), weights))
         for head in ("where", "how")
-        if (weights := getattr(made, f"{head}_attention", None)) is not None
+        if (weights := getattr(prediction, f"{head}_attention", None)) is not None
     ]
-    views = [*_before_and_after(sample, made, space), _view("target", sample.target, space)]
-    if made.mask is not None:
-        mask = pixels.enlarged_mask(made.mask, sample.source)
+    views = [*_before_and_after(sample, prediction, space), _view("target", sample.target, space)]
+    if prediction.mask is not None:
+        mask = pixels.enlarged_mask(prediction.mask, sample.source)
         lit = mask_overlay(picture(sample.source, space), mask)
         views.insert(1, _view("predicted mask", lit, None))
-    return Case(sample, views, attention=heads) if heads or made.mask is not None else None
+    return Case(sample, views, attention=heads) if heads or prediction.mask is not None else None
 
 
 def _whole_words(pieces: Sequence[str], weights: np.ndarray) -> list[tuple[str, float]]:
-    """BERT cuts a rare word into pieces, and marks those after the first with ##."""
+    """Merge BERT's word pieces, of which all but the first begin with ##, and sum their weights."""
     words: list[tuple[str, float]] = []
     for piece, weight in zip(pieces, weights.tolist(), strict=True):
         start, before = words.pop() if words and piece.startswith("##") else ("", 0)
@@ -130,10 +134,10 @@ def _whole_words(pieces: Sequence[str], weights: np.ndarray) -> list[tuple[str, 
 def _retrievals(
     queries: Sequence[tuple[int, Sample, Prediction]], scored: ScoredSplit, targets: Targets
 ) -> list[Case]:
-    nearest = targets.nearest([made.image for *_, made in queries], DEPTH)
+    nearest = targets.nearest([prediction.image for *_, prediction in queries], DEPTH)
     cases = []
-    for (position, sample, made), matches in zip(queries, nearest, strict=True):
-        views = _before_and_after(sample, made, scored.space)
+    for (position, sample, prediction), matches in zip(queries, nearest, strict=True):
+        views = _before_and_after(sample, prediction, scored.space)
         for rank, match in enumerate(matches, 1):
             right = targets.answer(match.position) == targets.answer(position)
             caption = f"{rank}: {match.cosine:.4f}" + ", the target" * right

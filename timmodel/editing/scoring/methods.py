@@ -20,8 +20,6 @@ from timmodel.scoring.evaluation import file_keys, is_run, predictions_in
 
 
 class Prediction(Protocol):
-    """An `Edit`, or a bare image."""
-
     @property
     def image(self) -> np.ndarray: ...
     @property
@@ -50,7 +48,7 @@ def weights_fingerprint(run: Path) -> str:
 
 
 def origin_of(folder: Path) -> dict[str, Any]:
-    """What was scored, to keep with its scores."""
+    """Describe what was scored, to keep with its scores."""
     return {"path": str(folder), "weights": weights_fingerprint(folder) if is_run(folder) else None}
 
 
@@ -75,7 +73,7 @@ def run_method(run: Path, scored: ScoredSplit, device: str | None, seed: int | N
 
 
 class FolderMethod:
-    """`KEY.png` for each sample, as `--save` writes them."""
+    """Read predictions from a folder with a `KEY.png` for each sample, as `--save` writes them."""
 
     def __init__(self, folder: Path, scored: ScoredSplit) -> None:
         self.folder, self.space, self.scaled = folder, scored.space, False

@@ -1,4 +1,4 @@
-"""Scores with the protocol that they were measured under: saved, read back and joined."""
+"""Scores with the protocol that they were measured under: saved, read back and merged."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,7 +15,7 @@ from timmodel.scoring.report import FORMAT_VERSION, Report, new_report
 
 class Frechet(Settings):
     title: str
-    """FID with the 2015 Inception weights alone."""
+    """The title is FID only with the 2015 Inception weights."""
     weights: str
     resize: str
 
@@ -27,7 +27,7 @@ class ScoreProtocol(Settings):
     fingerprint: str
     samples: int
     gallery: int
-    """Distinct answers."""
+    """Retrieval is among this many distinct answers."""
     embedding: str
     frechet: Frechet | None
     rgb_change: int = RGB_CHANGE
@@ -52,7 +52,7 @@ class ScoreProtocol(Settings):
 
 
 class _Scores(Settings):
-    """What the tables read of a saved method."""
+    """The tables read these fields of a saved method's scores."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -89,8 +89,8 @@ def read_report(path: Path) -> Report:
     return report
 
 
-def joined(reports: Iterable[tuple[str, Report]]) -> Report:
-    """One report of several, each given with where it came from."""
+def merge_reports(reports: Iterable[tuple[str, Report]]) -> Report:
+    """Merge several reports into one. Each is given with the name of its origin."""
     reports = list(reports)
     origin, fullest = max(reports, key=lambda pair: bool(pair[1]["protocol"]["frechet"]))
     protocol, models = ScoreProtocol(**fullest["protocol"]), {}

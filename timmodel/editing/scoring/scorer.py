@@ -61,16 +61,16 @@ class Scorer:
                 predictions = method(samples) if n else ranks().share_out(method, samples)
                 tallies[name].add(samples, predictions)
                 if self.backbone:
-                    pictures = (picture(made.image, space) for made in predictions)
+                    pictures = (picture(prediction.image, space) for prediction in predictions)
                     tallies[name].features.append(self.backbone(pictures).features)
-                for sample, made in zip(samples, predictions, strict=True) if n == 0 else ():
-                    save(sample.key, made.image)
+                for sample, prediction in zip(samples, predictions, strict=True) if n == 0 else ():
+                    save(sample.key, prediction.image)
         if self.backbone and "real" in tallies:
             self._real_features = np.concatenate(tallies["real"].features)
         return tallies
 
     def summary(self, tally: Tally) -> dict[str, Any]:
-        """The targets, as `real`, must have been tallied by now."""
+        """Summarise a tally. The targets must have been tallied by now, as `real`."""
         if not self.backbone:
             return tally.summary(None)
         features = np.concatenate(tally.features)

@@ -30,7 +30,7 @@ def search(
     device: str | None = None,
     seed: int | None = None,
 ) -> list[dict[str, Any]]:
-    """The `top` nearest distinct targets, best first. `out` takes a PNG of them and the edit."""
+    """Return the `top` nearest distinct targets in order. `out` gets a PNG of them and the edit."""
     from timmodel.editing.editor import Editor
 
     check_instruction(instruction, "the instruction")

@@ -48,7 +48,7 @@ def headlines(protocol: Mapping[str, Any]) -> Iterator[str]:
 
 
 def tables(report: Report) -> Iterator[Table]:
-    """All samples, then each grouping that has more than one group."""
+    """Yield a table of all samples, then one for each grouping that has more than one group."""
     methods = [*report["models"].items(), ("copy the source", report["copy"])]
     scores = [s for s in COLUMNS if any(found[s] is not None for _, found in methods)]
     headings = [heading(score, report["protocol"]) for score in scores]

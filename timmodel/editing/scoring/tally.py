@@ -18,7 +18,7 @@ MEANS = (*WITH_INTERVALS, "error_inside", "error_outside", "mask_iou")
 
 
 def groups_of(metas: Sequence[Meta]) -> dict[str, dict[str, np.ndarray]]:
-    """The positions of the samples of each operation, origin and kind of wording."""
+    """Group the samples' positions by operation, by origin and by kind of wording."""
     unseen = [bool(meta.extra.get("unseen_wording")) for meta in metas]
     labels = {
         "by_op": [meta.op for meta in metas],
@@ -41,36 +41,38 @@ class Tally:
         self.overlaps = np.zeros((count, 2, len(space) if space else 0), np.int32)
         self.routes: list[np.ndarray] = []
         self.features: list[np.ndarray] = []
-        """From the Fréchet distance's backbone, batch by batch."""
+        """The Fréchet distance's backbone gives these features, batch by batch."""
         self._added = 0
 
     def column(self, score: str) -> np.ndarray:
         return self.values[:, MEANS.index(score)]
 
     def add(self, samples: Sequence[Sample], predictions: Sequence[Prediction]) -> None:
-        """Score the next samples of the scored."""
+        """Score the next samples of the split."""
         positions = range(self._added, self._added + len(samples))
         self._added = positions.stop
-        ranks = self.targets.ranks([made.image for made in predictions], positions)
-        for position, sample, made, rank in zip(
+        ranks = self.targets.ranks([prediction.image for prediction in predictions], positions)
+        for position, sample, prediction, rank in zip(
             positions, samples, predictions, ranks, strict=True
         ):
-            triple = sample.source, made.image, sample.target
+            triple = sample.source, prediction.image, sample.target
             self.values[position] = (
                 100 * (rank < 1),
                 100 * (rank < 5),
                 pixels.change_iou(*triple),
                 pixels.edit_accuracy(*triple),
-                *pixels.mask_errors(made.image, sample.target, sample.mask),
-                math.nan if made.mask is None else pixels.mask_iou(made.mask, sample.mask),
+                *pixels.mask_errors(prediction.image, sample.target, sample.mask),
+                math.nan
+                if prediction.mask is None
+                else pixels.mask_iou(prediction.mask, sample.mask),
             )
             if self.space:
                 self.overlaps[position] = pixels.class_overlaps(*triple[1:], len(self.space))
-            if made.routes is not None:
-                self.routes.append(np.array(made.routes, np.float32).ravel())
+            if prediction.routes is not None:
+                self.routes.append(np.array(prediction.routes, np.float32).ravel())
 
     def summary(self, distance: Callable[[np.ndarray], float | None] | None) -> dict[str, Any]:
-        """The scores of all samples and of each group. `distance` is Fréchet's, for positions."""
+        """Score all samples and each group. `distance` gives Fréchet's for some positions."""
         metas = self.targets.metas
         # A sample that names no scene is a scene of its own.
         named = [meta.scene or f"\n{position}" for position, meta in enumerate(metas)]

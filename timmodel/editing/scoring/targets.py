@@ -28,7 +28,7 @@ class Match(NamedTuple):
 
 
 class ScoredSplit:
-    """One split of some shards, or its first `limit` samples."""
+    """The samples under test are one split of some shards, or its first `limit` samples."""
 
     def __init__(self, shards: ShardSet, split: str, limit: int | None = None) -> None:
         if limit is not None and limit < 1:
@@ -58,7 +58,7 @@ class ScoredSplit:
 
 
 class Targets:
-    """Each distinct target once. Equal pixels, or an equal `target_scene`, make one answer."""
+    """The gallery has each target once. Equal pixels or an equal `target_scene` make one answer."""
 
     def __init__(self, scored: ScoredSplit, embedding: Embedding) -> None:
         self.embedding = embedding
@@ -72,12 +72,12 @@ class Targets:
         return int(self._answers[self._items[position]])
 
     def ranks(self, images: Sequence[np.ndarray], positions: Sequence[int]) -> np.ndarray:
-        """How many wrong answers each image finds before its own, up to `DEPTH`."""
+        """Count the wrong answers that each image retrieves before its own, up to `DEPTH`."""
         wanted = [self.answer(position) for position in positions]
         return self._gallery.ranks(self.embedding.embed(images), wanted, self._answers, DEPTH)
 
     def nearest(self, images: Sequence[np.ndarray], top: int) -> Iterator[list[Match]]:
-        """For each image, the best target of each of the `top` nearest answers."""
+        """Yield, for each image, the best target of each of the `top` nearest answers."""
         for cosines in self._gallery.cosines(self.embedding.embed(images)):
             order = np.argsort(-cosines, kind="stable")
             firsts = np.sort(np.unique(self._answers[order], return_index=True)[1])

@@ -14,9 +14,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
 class Grid(NamedTuple):
     title: str
     rows: dict[str, str]
-    """Each variant's label."""
+    """Each row maps a variant to its label."""
     costs: bool = False
-    """Whether it shows the operator's size."""
+    """A table with costs also shows the operator's size."""
 
 
 GRIDS = {

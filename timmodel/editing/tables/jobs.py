@@ -32,12 +32,12 @@ POLL_SECONDS = 0.2
 class TableJob(Settings):
     shards: str
     folder: Path
-    """The dataset's, which holds a run, a log and scores for each variant."""
+    """The dataset's folder holds a run, a log and scores for each variant."""
     variant: str
     training: dict[str, Any]
-    """Options of `train`."""
+    """These options are passed to `train`."""
     scoring: dict[str, Any] | None
-    """Options of `evaluate`. None trains alone."""
+    """These options are passed to `evaluate`. With None, the job only trains."""
 
     def __str__(self) -> str:
         return f"{self.folder.name}/{self.variant}"
@@ -55,14 +55,14 @@ class TableJob(Settings):
         return self.folder / f"{self.variant}.log"
 
     def stamp(self, data: str) -> str:
-        """Names all that the scores depend on."""
+        """Return a fingerprint of all that the scores depend on."""
         embedding = Path((self.scoring or {}).get("embedding", "pixels"))
         weights = [weights_fingerprint(run) for run in (self.run, embedding) if is_run(run)]
         return fingerprint([data, weights, self.scoring])
 
 
 JOB_VARIABLE = "TIMMODEL_JOB"
-"""A job may hold a URL with a password, which anyone could read on a command line."""
+"""A job goes by the environment, since a password in its URL would show on a command line."""
 
 
 def carry_out(job: TableJob) -> None:
@@ -78,7 +78,7 @@ def carry_out(job: TableJob) -> None:
 
 
 def machine_share(at_once: int) -> dict[str, Any]:
-    """Settings under which `at_once` trainings take the memory and cores that one would."""
+    """Return settings under which `at_once` trainings take the memory and cores that one would."""
     if at_once == 1:
         return {}
     return {

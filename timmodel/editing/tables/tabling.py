@@ -17,7 +17,7 @@ from shards.support.tables import Table, escaped
 from shards.support.unrecorded import run_files
 from timmodel.editing.config import preset_config
 from timmodel.editing.scoring.embedding import AUTOENCODER
-from timmodel.editing.scoring.report import joined, read_report
+from timmodel.editing.scoring.report import merge_reports, read_report
 from timmodel.editing.scoring.summary import cell, heading, headlines
 from timmodel.editing.scoring.targets import ScoredSplit
 from timmodel.editing.tables.grids import GRIDS, VARIANTS, Grid
@@ -112,7 +112,7 @@ def markdown(table: Mapping[str, Any]) -> str:
 
 
 def _unrecorded_files(folder: LocalFolder) -> Files:
-    """Know a table by its Markdown, and a row's scores and log by the run beside them."""
+    """Recognise a table by its Markdown, and a row's scores and log by the run beside them."""
     files: Files = {}
     for name in GRIDS:
         with suppress(ValueError, KeyError, TypeError):
@@ -147,7 +147,7 @@ def _results(grid: Grid, jobs: Mapping[str, TableJob]) -> dict[str, Any]:
         report = read_report(jobs[variant].scores)
         scores = report["model"] | ({"operator": report["operator"]} if grid.costs else {})
         reports.append((str(jobs[variant].scores), report | {"models": {label: scores}}))
-    return joined(reports)
+    return merge_reports(reports)
 
 
 def _grids(names: str | Sequence[str]) -> dict[str, Grid]:
@@ -174,7 +174,7 @@ def _check(
 def _datasets(
     shards: PathLike | Sequence[PathLike], split: str, limit: int | None
 ) -> dict[str, str]:
-    """Each dataset under the name of its folder, once it is known to have both splits."""
+    """Name each dataset after its folder, once it is known to have both splits."""
     datasets: dict[str, str] = {}
     for place in map(str, [shards] if isinstance(shards, str | os.PathLike) else shards):
         opened = open_shards(place)

@@ -8,7 +8,7 @@ from timmodel.config import MINILM
 
 @pytest.fixture(scope="session")
 def small():
-    """Settings that shrink the `paper` preset to a second's training."""
+    """Return settings that shrink the `paper` preset to a second's training."""
     return {
         "model.channels": 16,
         "model.text_width": 16,

@@ -29,7 +29,7 @@ def shard_of(folder, samples, keys=None):
 
 
 def cells(letters):
-    """A map of four 4x4 cells, so a cosine is the number of matching letters over four."""
+    """Make a map of four 4x4 cells, so a cosine is the number of matching letters over four."""
     return np.array([[ord(x) - 90 for x in letters]], np.uint8).repeat(4, 0).repeat(4, 1)
 
 
