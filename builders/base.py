@@ -18,15 +18,15 @@ R = TypeVar("R")
 @dataclass(frozen=True, slots=True)
 class Rejection:
     reason: str
-    """A few fixed words, by which rejections are counted."""
+    """The reason is a few fixed words, by which rejections are counted."""
     culprit: str = ""
-    """The input at fault, such as a table's row, where the user can mend it."""
+    """This names the input at fault, such as a table's row, where the user can mend it."""
     faulty: bool = True
-    """False for a culprit that is merely outside the part of a dataset that the user has."""
+    """This is False for a culprit that merely lies outside the user's part of a dataset."""
 
 
 class Map(Protocol):
-    """An ordered map that the runner may spread over processes. `function` must pickle."""
+    """The runner may spread this ordered map over processes, so `function` must pickle."""
 
     def __call__(
         self, function: Callable[[T], R], items: Sequence[T], title: str
@@ -37,15 +37,15 @@ class Map(Protocol):
 class Plan(Generic[Unit]):
     units: Mapping[SplitName, Sequence[Unit]]
     make: Callable[[SplitName, Unit], Iterable[Item | Rejection]]
-    """Must pickle. It reaches each worker once, so it may carry large state."""
+    """This must pickle. It reaches each worker once, so it may carry large state."""
     samples_per_unit: Mapping[SplitName, float] | float = 1
-    """An estimate, by which units are dealt into shards."""
+    """Units are dealt into shards by this estimate."""
     notes: Sequence[str] = ()
-    """What the user should know, for the summary and the manifest."""
+    """These notes to the user appear in the summary and the manifest."""
 
 
 class Builder(Protocol[Unit]):
-    """Making one checks the inputs, quickly. Slow preparation belongs in `plan`.
+    """A builder checks its inputs quickly when it is made. Slow preparation belongs in `plan`.
 
     `about` is read again after `plan`, which may settle its size and benchmark.
     """
@@ -61,5 +61,5 @@ def stable_hash(*names: object) -> int:
 
 
 def unit_random(seed: int, *unit: object) -> np.random.Generator:
-    """The randomness of one unit, the same in any process."""
+    """Return the random generator of one unit, which is the same in any process."""
     return np.random.default_rng(stable_hash(seed, *unit))

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from builders.base import Map, Plan, Rejection
 from builders.files import checksums, existing, find_files
 from builders.holdout import shared_pictures, with_val
 from builders.npy import load_npy
-from shards.images.files import read_image
 from shards.images.pixels import resize
 from shards.instructions import check_instruction
 from shards.manifest import About, SplitName
@@ -77,7 +74,8 @@ class Css:
     def make(self, split: SplitName, pair: CssPair) -> list[Sample | Rejection]:
         try:
             check_instruction(pair.instruction, f"the text for {pair.target}")
-            source, target = self._image(pair.source), self._image(pair.target)
+            files = (self.images[f"{name}.png"] for name in (pair.source, pair.target))
+            source, target = (resize(file.pixels(), self.recipe.size) for file in files)
         except InputError as error:
             return [Rejection("unreadable pair", str(error))]
         tolerance = self.recipe.tolerance if self.recipe.mask == "tolerant" else None
@@ -89,10 +87,6 @@ class Css:
         }
         return [Sample(source, pair.instruction, target, mask, pair.meta.model_copy(update=boxes))]
 
-    def _image(self, name: str) -> np.ndarray:
-        file = self.images[f"{name}.png"]
-        return resize(read_image(file.read(), None, file).pixels, self.recipe.size)
-
 
 def _pairs(split: str, data: dict[str, Any]) -> Iterator[CssPair]:
     def scene(image: int) -> str:
@@ -103,16 +97,13 @@ def _pairs(split: str, data: dict[str, Any]) -> Iterator[CssPair]:
     for record in data["mods"]:
         for source, target in zip(record["from"], record["to"], strict=True):
             names = [f"css_{split}_{image:06}" for image in (source, target)]
+            op = record["type"]
             meta = Meta(
                 scene=scene(source),
-                op=record["type"],
+                op=op,
                 object=record.get("target_shape") or "",
                 origin="native",
-                extra={
-                    "target_scene": scene(target),
-                    "idempotent": record["type"] != "add",
-                    "images": names,
-                },
+                extra={"target_scene": scene(target), "idempotent": op != "add", "images": names},
             )
             yield CssPair(names[0], names[1], str(record["to_str"]), meta)
 

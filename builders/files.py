@@ -10,14 +10,18 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path, PurePath, PurePosixPath
 
+import numpy as np
+
+from shards.images.files import read_image
 from shards.index import MAX_MEMBER_BYTES
+from shards.labels import LabelSpace
 from shards.support.errors import InputError
 from shards.support.files import PathLike, checksum, local_path, zip_checksum
 
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file on disk, or the `member` of a zip."""
+    """This is a file on disk, or the `member` of a zip."""
 
     path: Path
     member: str
@@ -28,11 +32,11 @@ class File:
 
     @property
     def place(self) -> PurePath:
-        """Its whole path, on disk or within the zip."""
+        """Return the whole path, on disk or within the zip."""
         return PurePosixPath(self.member) if self.member else self.path.absolute()
 
     def checksum(self) -> str:
-        """A zip lists the checksums of its members, so they need not be read."""
+        """Return the checksum, which for a zip's member is listed and needs no reading."""
         if not self.member:
             return checksum(self.path)
         return zip_checksum(self.size, _archive(self.path).getinfo(self.member).CRC)
@@ -42,8 +46,11 @@ class File:
             return self.path.read_bytes()
         return read_member(_archive(self.path), self.member, self)
 
+    def pixels(self, space: LabelSpace | None = None) -> np.ndarray:
+        return read_image(self.read(), space, self).pixels
+
     def beside(self, pattern: str) -> dict[str, "File"]:
-        """By name, the files that match a path from this one's folder, such as `images/*.png`."""
+        """Find, by name, the files that match a path from this one's folder, as `images/*.png`."""
         if not self.member:
             paths = self.path.parent.glob(pattern)
             return {path.name: _on_disk(path) for path in paths if _matches(path.name, "*")}
@@ -65,7 +72,7 @@ def existing(root: PathLike, advice: str) -> Path:
 
 
 def find_files(root: Path, pattern: str, usual_zips: str) -> list[File]:
-    """The files in `root`, at any depth, whose names match `pattern` and are not hidden.
+    """Find the files in `root`, at any depth, whose names match `pattern` and are not hidden.
 
     They also come from the zips that match `usual_zips`, since people unpack some and not others.
     Failing both, any other zip is searched. It need not be whole, as downloads may be anything.
@@ -102,7 +109,7 @@ def _members(archive: Path, pattern: str) -> list[File]:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    """Follows links, since datasets are often linked into place, but never in a circle."""
+    """Yield all files. Links are followed, as datasets are often linked, but never in a circle."""
     seen = set()
     for folder, folders, names in os.walk(root, followlinks=True):
         if (real := Path(folder).resolve()) in seen:
@@ -114,7 +121,7 @@ def _walk(root: Path) -> Iterator[Path]:
 
 
 def _archive(path: Path) -> zipfile.ZipFile:
-    """One handle for each process, because forked workers would share a file position."""
+    """Open a zip once in each process, because forked workers would share a file position."""
     try:
         return _opened(path.absolute(), path.stat().st_mtime_ns, os.getpid())
     except zipfile.BadZipFile:

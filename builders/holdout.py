@@ -3,16 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import TypeVar
 
-from builders.base import stable_hash
+from builders.base import Unit, stable_hash
 from shards.manifest import SPLITS, SplitName
-
-Unit = TypeVar("Unit")
+from shards.splits import splits_mentioned
 
 VAL_SHARE = 0.05
 MAX_VAL_SHARE = 0.25
 """A group that would take `val` past this share of the units stays in `train`."""
+
+
+def says_held_out(name: str) -> bool:
+    return any(split != "train" for split in splits_mentioned(name))
 
 
 def held_out(groups: Iterable[Hashable]) -> set[Hashable]:

@@ -10,16 +10,16 @@ from numpy.lib import format as npy
 from shards.support.errors import InputError
 
 _NDARRAY = object()
-"""Stands in for the class, which would turn any bytes into object pointers if it were called."""
+"""This replaces the class, which would turn any bytes into object pointers if it were called."""
 
 
 def _empty_array(subtype: object, shape: object, dtype: object) -> np.ndarray:
-    """numpy's pickles start from an empty array, and then give it its state."""
+    """Return the empty array that numpy's pickles start from, and then give its state."""
     return np.empty(0)
 
 
 def _latin1(text: str, encoding: str) -> bytes:
-    """How Python 3 writes bytes in protocol 2. No other codec is loaded."""
+    """Rebuild bytes as Python 3 writes them in protocol 2. No other codec is loaded."""
     if encoding != "latin1":
         raise pickle.UnpicklingError(f"it asks for the codec {encoding!r}")
     return text.encode("latin-1")
@@ -42,7 +42,7 @@ class _ArraysOnly(pickle.Unpickler):
 
 
 def load_npy(data: bytes, origin: object) -> Any:
-    """The array's content as plain Python values. Python 2 strings are read as Latin-1."""
+    """Return the array's content as plain Python values. Python 2 strings are read as Latin-1."""
     file = io.BytesIO(data)
     try:
         old = npy.read_magic(file) == (1, 0)

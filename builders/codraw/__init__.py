@@ -32,7 +32,7 @@ class Recipe(StepRules):
     mirrored: bool = False
     """Add each training step's mirror image, where its text can be mirrored safely."""
     templates_per_dialogue: NonNegativeInt = 0
-    """For `train` alone."""
+    """This many steps with templated text are added for each dialogue, in `train` alone."""
 
 
 RECIPES = {"default": Recipe(), "augmented": Recipe(mirrored=True, templates_per_dialogue=8)}

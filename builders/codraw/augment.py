@@ -23,7 +23,7 @@ GROUND_ROWS = {
     "halfway down the grass": 275,
     "near the bottom": 340,
 }
-"""Each phrase, and the centre that it stands for on the 500x400 canvas."""
+"""Each phrase stands for this centre on the 500x400 canvas."""
 SCATTER_PIXELS = 8
 DRAWN_FACING_LEFT = {"oak tree", "rocket", "kite"}
 """Tellers say that the rest of the clip art faces right, until it is flipped."""

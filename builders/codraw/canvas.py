@@ -1,4 +1,4 @@
-"""Find the clip art of Abstract Scenes, zipped or unpacked."""
+"""Find the clip art of Abstract Scenes, zipped or unpacked, and draw scenes with it."""
 
 import hashlib
 from functools import cache
@@ -26,7 +26,7 @@ WHERE = "Point --art at Microsoft's Abstract Scenes v1.1: its zip, or its Pngs f
 
 
 def art_near(root: Path) -> Path:
-    """In or beside the dialogues. It looks no deeper, as their folder may be a user's home."""
+    """Find the art in or beside the dialogues, and no deeper, as they may be in a home folder."""
     folders = root, root.absolute().parent
     found = (path for f in folders for p in ("Pngs", "*/Pngs", ZIP) for path in sorted(f.glob(p)))
     if not (art := next(found, None)):
@@ -35,7 +35,7 @@ def art_near(root: Path) -> Path:
 
 
 def art_files(art: PathLike) -> dict[str, File]:
-    """Each of `FILES`, from the folder in `art` that has the most of them."""
+    """Find each of `FILES`, in the folder under `art` that has the most of them."""
     backgrounds = find_files(existing(art, WHERE), BACKGROUND, ZIP)
     folders = [background.beside("*.png") for background in backgrounds]
     files = max(folders, key=lambda files: len(files.keys() & FILES), default={})
@@ -55,7 +55,7 @@ class Canvas(NamedTuple):
 
 
 class ClipArt:
-    """Draws at 500x400, and scales to `size`."""
+    """This draws scenes at 500x400, and scales them to `size`."""
 
     def __init__(self, art: PathLike, size: tuple[int, int]) -> None:
         self.size, self._art = size, art_files(art)
@@ -66,7 +66,7 @@ class ClipArt:
         self.blank = Canvas((), resize(np.asarray(self._background), size))
 
     def draw(self, scene: Scene, over: Canvas | None = None) -> Canvas:
-        """Only what differs from `over` is drawn again, which gives the same picture sooner."""
+        """Draw a scene. Only what differs from `over` is redrawn, which gives the same picture."""
         over = over or self.blank
         x0, y0, x1, y1 = self._stale(set(scene) ^ set(over.scene))
         if x0 >= x1 or y0 >= y1:
@@ -82,7 +82,7 @@ class ClipArt:
         return Canvas(scene, pixels)
 
     def box(self, piece: Piece) -> Box:
-        """Round the whole piece at `size`, even where it is hidden or off the canvas."""
+        """Bound the whole piece at `size`, even where it is hidden or off the canvas."""
         return scaled_box(self._extent(piece), (WIDTH, HEIGHT), self.size)
 
     def _extent(self, piece: Piece) -> Box:
@@ -90,7 +90,7 @@ class ClipArt:
         return left, top, left + sprite.width, top + sprite.height
 
     def _stale(self, pieces: set[Piece]) -> Box:
-        """A box round the pieces, whose edges fall between pixels at both sizes."""
+        """Return a box round the pieces, whose edges fall between pixels at both sizes."""
         if not pieces:
             return 0, 0, 0, 0
         if self.size[0] >= WIDTH or self.size[1] > HEIGHT:  # enlarging reads across any edge

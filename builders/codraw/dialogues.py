@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from shards.manifest import SPLITS
 from shards.support.errors import InputError
 
 MAX_MEBIBYTES = 512
@@ -31,7 +32,7 @@ class Round(NamedTuple):
 
 class Dialogue(NamedTuple):
     name: str
-    """Such as `train_00001`. The prefix is the split."""
+    """A name is like `train_00001`, and its prefix is the split."""
     rounds: list[Round]
 
 
@@ -42,9 +43,7 @@ def dialogue_files(root: Path) -> list[Path]:
         return [root]
     if whole := _json_files(root, "[Cc]o[Dd]raw*") or _json_files(root, "**/CoDraw_1_0"):
         return whole[:1]
-    each = [
-        file for split in ("train", "val", "test") for file in _json_files(root, f"**/{split}_*")
-    ]
+    each = [file for split in SPLITS for file in _json_files(root, f"**/{split}_*")]
     if not (files := each or _json_files(root, "[!.]*")):
         raise InputError(f"no CoDraw JSON at {root}. {WHERE}")
     return files

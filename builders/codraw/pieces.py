@@ -32,7 +32,7 @@ NAMES = (
     ["baseball", "bucket", "beach ball", "basketball", "soccer ball", "tennis ball", "football",
      "frisbee", "bat", "balloons", "glove", "shovel", "racket", "kite", "fire"],
 )  # fmt: skip
-"""By type and subtype."""
+"""The names are indexed by type and subtype."""
 
 
 class Piece(NamedTuple):
@@ -56,7 +56,7 @@ Scene = tuple[Piece, ...]
 
 
 def parse_scene(text: str) -> Scene:
-    """The pieces that are on the canvas. A malformed string raises ValueError."""
+    """List the pieces that are on the canvas. A malformed string raises ValueError."""
     fields = text.strip().removesuffix(",").split(",")[1:]
     if len(fields) % 8:
         raise ValueError("a piece does not have eight fields")

@@ -21,7 +21,7 @@ class StepRules(Settings):
     corrected_rounds: bool = True
     """Keep the rounds in which the drawer also touched other pieces, without those corrections."""
     carried_rounds: NonNegativeInt = 3
-    """How far back to look for text that describes a piece."""
+    """Text that describes a piece is looked for this many rounds back."""
 
 
 class DrawingStep(NamedTuple):
@@ -34,12 +34,12 @@ class DrawingStep(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """Of the pieces that differ."""
+        """List the names of the pieces that differ between source and target."""
         return sorted({piece.name for piece in set(self.source) ^ set(self.target)})
 
 
 class Turn(NamedTuple):
-    """A round, parsed."""
+    """A turn is a round with its text split into clauses and its scenes parsed."""
 
     clauses: list[str]
     before: Scene
@@ -76,7 +76,7 @@ def split_steps(rounds: Sequence[Round], rules: StepRules) -> Iterator[DrawingSt
 
 
 def _turns(rounds: Sequence[Round]) -> Iterator[Turn]:
-    """Many a last round has a blank `before`, which does not mean that the canvas was cleared."""
+    """Parse the rounds. A blank `before`, common in last rounds, is not a cleared canvas."""
     parsed, previous = cache(parse_scene), ""
     for text, before, after in rounds:
         yield Turn(talk.clauses(text), parsed(before or previous), parsed(after))
@@ -89,7 +89,7 @@ def _missing(pieces: Scene, others: Scene) -> Scene:
 
 
 def _carried(earlier: Sequence[Turn], added: Scene) -> list[str]:
-    """What the teller said of the added pieces before the drawer placed them."""
+    """Collect what the teller said of the added pieces before the drawer placed them."""
     carried: list[str] = []
     on_topic = False
     for turn in earlier:

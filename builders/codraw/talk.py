@@ -89,11 +89,9 @@ _UNMIRRORABLE = re.compile(
 
 
 def clauses(text: str) -> list[str]:
-    """The clauses of a message that are not small talk, each with its closing mark."""
+    """List the clauses of a message that are not small talk, each with its closing mark."""
     trimmed = (_GREETING.sub("", clause.strip()) for clause in _CLAUSE.findall(text))
-    return [
-        clause for clause in trimmed if not SMALL_TALK.issuperset(_WORD.findall(clause.lower()))
-    ]
+    return [part for part in trimmed if not SMALL_TALK.issuperset(_WORD.findall(part.lower()))]
 
 
 def sentence(parts: list[str]) -> str:
@@ -111,7 +109,7 @@ def mentions(clause: str, words: frozenset[str]) -> bool:
 
 
 def mirrored(text: str) -> str | None:
-    """The text for the mirrored picture, or None if a word in it may or may not name a side."""
+    """Mirror a text, or return None if a word in it may or may not name a side."""
     if _UNMIRRORABLE.search(text) or any(match["unclear"] for match in _RIGHT.finditer(text)):
         return None
     return _RIGHT.sub(lambda match: match["directly"] or swap_sides(match[0]), text)

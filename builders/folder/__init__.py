@@ -23,13 +23,13 @@ from shards.support.settings import Settings, Size, fingerprint
 
 class Recipe(Settings):
     size: Size | None = None
-    """Without one, each triple keeps the size of its source."""
+    """Without a size, each triple keeps that of its source."""
     columns: Columns = Columns()
     encoding: str = "utf-8"
     labels: Literal["cityscapes"] | None = None
     """The images are maps of these classes, in any form that `timmodel edit` reads."""
     aligned: bool = True
-    """Whether all that the edit leaves alone stays put. If not, masks are tolerant ones."""
+    """If set, all that the edit leaves alone stays put. If not, masks are tolerant ones."""
     tolerance: Tolerance = Tolerance()
 
     @property
@@ -38,7 +38,7 @@ class Recipe(Settings):
 
 
 class Surveyed(NamedTuple):
-    """What decoding a triple showed."""
+    """This holds what the first decoding of a triple showed."""
 
     triple: Triple
     size: tuple[int, int]
@@ -47,8 +47,12 @@ class Surveyed(NamedTuple):
     mask_misses: bool
 
     @property
+    def scenes(self) -> list[str]:
+        return [self.triple.meta.scene] if self.triple.has_scene else []
+
+    @property
     def links(self) -> list[str]:
-        return [self.triple.meta.scene] * self.triple.has_scene + [p.hex() for p in self.pictures]
+        return self.scenes + [digest.hex() for digest in self.pictures]
 
 
 class UserTriples:
@@ -57,9 +61,8 @@ class UserTriples:
         self._exported = exported = Exported.around(unwrapped(root))
         if exported and not exported.finished:
             raise InputError(f"the export in {root} is unfinished. Run `timdata export` again.")
-        self._recipe = recipe = recipe.updated(
-            {"aligned": False} if exported and not exported.aligned else {}
-        )
+        unaligned = exported and not exported.aligned
+        self._recipe = recipe = recipe.updated({"aligned": False} if unaligned else {})
         self._rows = [
             row if isinstance(row, Rejection) else Triple.of(row, bool(exported))
             for row in read_rows(root, recipe.columns, recipe.encoding)
@@ -71,15 +74,12 @@ class UserTriples:
             for row in self._rows
             if isinstance(row, Triple)
         ]
+        exported_space = exported.label_space if exported else None
         self.about = About(
             source="folder",
             credit=exported.credit if exported else "The user's own triples",
             licence=exported.licence if exported else "Not stated",
-            label_space=cityscapes()
-            if recipe.labels
-            else exported.label_space
-            if exported
-            else None,
+            label_space=cityscapes() if recipe.labels else exported_space,
             size=recipe.size,
             recipe=recipe.model_dump(mode="json"),
             inputs=fingerprint(inputs),
@@ -95,12 +95,11 @@ class UserTriples:
             self.about = self.about.model_copy(update={"size": sizes.pop()})
         rows = {split: [row for row in usable if row.triple.split == split] for split in SPLITS}
         rows = rows if self._exported else with_val(rows, lambda row: row.links)
-        notes = list(
-            shared_pictures(rows, lambda row: row.pictures[:2], lambda row: row.triple.place)
-        )
+        notes = list(shared_pictures(rows, lambda row: row.pictures[:2], _place))
         if not (rows["val"] or self._exported) and len(rows["train"]) * VAL_SHARE >= 1:
             notes.append("there is no val split, as the rows are all linked by scenes or pictures.")
-        notes += _shared_scenes(rows) + _missed_masks(usable)
+        notes += shared_pictures(rows, lambda row: filter(None, row.scenes), _place, "scene")
+        notes += _missed_masks(usable)
         units: dict[SplitName, list[Triple | Rejection]] = {
             split: [row.triple for row in own] for split, own in rows.items()
         }
@@ -133,11 +132,8 @@ def _make(
     return [Sample(source, triple.instruction, target, mask, meta)]
 
 
-def _shared_scenes(rows: dict[SplitName, list[Surveyed]]) -> list[str]:
-    def scenes(row: Surveyed) -> list[str]:
-        return [row.triple.meta.scene] * (row.triple.has_scene and bool(row.triple.meta.scene))
-
-    return list(shared_pictures(rows, scenes, lambda row: row.triple.place, "scene"))
+def _place(row: Surveyed) -> str:
+    return row.triple.place
 
 
 def _missed_masks(rows: list[Surveyed]) -> list[str]:

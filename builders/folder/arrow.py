@@ -15,7 +15,7 @@ from shards.support.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class RowGroup:
-    """What is read at once: a Parquet row group, or a whole Arrow file, which is only mapped."""
+    """This much is read at once: a Parquet row group, or a whole Arrow file, which is mapped."""
 
     file: Path
     modified: int
@@ -24,7 +24,7 @@ class RowGroup:
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """An image whose bytes lie in the table."""
+    """A cell is an image whose bytes lie in the table."""
 
     part: RowGroup
     column: str
@@ -57,7 +57,7 @@ def arrow_rows(file: Path, columns: Columns) -> Iterator[Row]:
 
 
 def _content(value: Any) -> Any:
-    """An `Image` feature is a struct of `bytes` and `path`; plain binary columns occur too."""
+    """Return the bytes of a binary cell, or of an `Image` struct of `bytes` and `path`."""
     return value.get("bytes") if isinstance(value, dict) else value
 
 

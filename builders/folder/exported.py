@@ -20,9 +20,9 @@ class Exported(Settings):
     format: Format
     finished: bool = False
     samples: dict[str, int]
-    """By split."""
+    """Samples are counted by split."""
     shards: str
-    """A fingerprint of what was exported."""
+    """This is a fingerprint of the shards that were exported."""
     credit: str
     licence: str
     label_space: LabelSpace | None
@@ -31,7 +31,7 @@ class Exported(Settings):
 
     @classmethod
     def around(cls, root: Path) -> Self | None:
-        """The export that `root` is, or is a table or the Parquet folder of."""
+        """Find the export whose folder, table or Parquet folder `root` is."""
         folder = root.absolute() if root.is_dir() else root.absolute().parent
         above = cls.found_in(folder.parent) if folder.name == PARQUET_FOLDER else None
         return above if above and above.format == "parquet" else cls.found_in(folder)

@@ -68,44 +68,49 @@ def _listings(folder: Path, columns: Columns, encoding: str) -> list[Path]:
     """Find the files that list triples. Each split is read in one format, and the rest is named."""
 
     def named(file: Path) -> SplitName | None:
-        return next(reversed(splits_mentioned(str(file.relative_to(folder).with_suffix("")))), None)
+        splits = splits_mentioned(str(file.relative_to(folder).with_suffix("")))
+        return splits[-1] if splits else None
 
-    def is_table(file: Path) -> bool:
-        return file.suffix.lower() in SUFFIXES or (
-            file.suffix == ".txt" and bool(split_named(file.stem))
-        )
-
-    paths = [path for depth in DEPTHS for path in sorted(folder.glob(f"{depth}[!.~]*"))]
-    exports = {path.parent for path in paths if path.name == SIDECAR} - {folder}
-    paths = [p for p in paths if exports.isdisjoint(p.parents) and "__MACOSX" not in p.parts]
+    paths = _candidates(folder)
     texts = [path for path in paths if path.name.endswith(TEXTS)]
     arrow = [path for path in paths if path.match("data-*.arrow")]
-    parquet, tables = (
-        [path for path in paths if path.suffix == ".parquet"],
-        list(filter(is_table, paths)),
-    )
-    if len(listed := texts + arrow + parquet + tables) > 1:
-        unrelated = {
-            file for file in parquet + tables if not _lists_triples(file, columns, encoding)
-        }
-        listed = [file for file in listed if file not in unrelated] or listed
+    parquet = [path for path in paths if path.suffix == ".parquet"]
+    tables = [path for path in paths if _is_table(path)]
+    listed = texts + arrow + parquet + tables
+    if len(listed) > 1:
+        related = [file for file in parquet + tables if _lists_triples(file, columns, encoding)]
+        listed = (texts + arrow + related) or listed
     near = [file for file in parquet if folder in file.parents[:2]]
     own = {t.with_suffix(""): t for t in reversed(tables) if t.parent == folder or named(t)}
     files: list[Path] = []
     for kind in texts, arrow, near, sorted(own.values()), parquet:
+        # A later format only adds files that name a split which is still missing.
         taken = {None, *(named(file) or "train" for file in files)} if files else set()
-        files = files + [file for file in kind if file in listed and named(file) not in taken]
+        files += [file for file in kind if file in listed and named(file) not in taken]
     if unread := [file for file in listed if file not in files]:
         log(f"Note: {len(unread):,} more files list triples but are not read, such as {unread[0]}.")
     unnamed = [file for file in files if file in tables and not named(file)]
-    if unnamed[1:] or (unnamed and "train" in map(named, files)):
+    if len(unnamed) > 1 or (unnamed and "train" in map(named, files)):
         names = ", ".join(str(file.relative_to(folder)) for file in files)
         raise InputError(f"{folder} holds several tables ({names}). Name the one to build.")
     return files
 
 
+def _candidates(folder: Path) -> list[Path]:
+    """List the paths near the top of `folder`, except those in an export within it."""
+    paths = [path for depth in DEPTHS for path in sorted(folder.glob(f"{depth}[!.~]*"))]
+    exports = {path.parent for path in paths if path.name == SIDECAR} - {folder}
+    return [p for p in paths if exports.isdisjoint(p.parents) and "__MACOSX" not in p.parts]
+
+
+def _is_table(file: Path) -> bool:
+    if file.suffix == ".txt":
+        return bool(split_named(file.stem))
+    return file.suffix.lower() in SUFFIXES
+
+
 def _lists_triples(file: Path, columns: Columns, encoding: str) -> bool:
-    """A table with none of a triple's columns is about something else, such as results."""
+    """Tell whether a table has any of a triple's columns, as one of results does not."""
     try:
         next(_rows(file, columns, encoding), None)
     except UnrelatedTable:

@@ -13,7 +13,7 @@ USUAL_NAMES: dict[str, Sequence[str]] = {
     "instruction": ("instruction", "edit_prompt", "text", "prompt"),
     "target": ("target_image", "target_img", "edited_image", "target", "after"),
 }
-"""The surest first: beside `input_image`, a `source` says where the row came from."""
+"""The surest name is first: beside `input_image`, a `source` says where the row came from."""
 PATH_ENDINGS = ("_file_name", "_path", "")
 OPTIONAL = ("mask", "split", "scene", "op", "object", "origin", "source_box", "target_box", "extra")
 PICTURES = ("source", "target", "mask")
@@ -24,7 +24,7 @@ class UnrelatedTable(InputError):
 
 
 class Picture(Protocol):
-    """Where an image's bytes lie. It is small, so that it travels cheaply to a worker."""
+    """This says where an image's bytes lie. It is small, so it is cheap to send to a worker."""
 
     def read(self) -> bytes: ...
 
@@ -33,7 +33,7 @@ class Picture(Protocol):
 class PictureFile:
     path: Path
     name: str
-    """The path from the dataset's own folder."""
+    """This is the path from the dataset's own folder."""
 
     def __str__(self) -> str:
         return str(self.path)
@@ -48,27 +48,27 @@ class PictureFile:
 
 
 def named_picture(folder: Path, name: object) -> PictureFile:
-    """A path as a table gives it: relative to `folder`, perhaps with Windows' backslashes."""
+    """Read a path as a table gives it: relative to `folder`, perhaps with Windows' backslashes."""
     relative = str(name).strip().replace("\\", "/")
     return PictureFile(folder / relative, relative)
 
 
 class Row(NamedTuple):
     place: str
-    """Such as "triples.csv, line 7"."""
+    """A place reads like "triples.csv, line 7"."""
     cells: dict[str, Any]
-    """By role. Empty cells are left out, and images are `Picture`s."""
+    """Cells are keyed by role. Empty ones are left out, and images are `Picture`s."""
 
 
 class Columns(Settings):
-    """The names of a table's columns, where they are not the usual ones."""
+    """These are the names of a table's columns, where they are not the usual ones."""
 
     source: str | None = None
     instruction: str | None = None
     target: str | None = None
 
     def find(self, header: Iterable[str]) -> dict[str, str]:
-        """The column for each role that has one. Case and spacing do not matter."""
+        """Find the column for each role that has one. Case and spacing do not matter."""
         present = {_plain(name): name for name in header}
         choices: dict[str, Sequence[str]] = {role: (role,) for role in OPTIONAL} | USUAL_NAMES
         for role in PICTURES:
@@ -93,9 +93,8 @@ class Columns(Settings):
 
 
 def filled(record: Mapping[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
-    return {
-        r: record[name] for r, name in columns.items() if record.get(name) not in (None, "", [])
-    }
+    cells = {role: record.get(name) for role, name in columns.items()}
+    return {role: cell for role, cell in cells.items() if cell not in (None, "", [])}
 
 
 def _plain(name: str) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -83,14 +83,13 @@ def _csv_rows(file: Path, lines: list[str], columns: Columns) -> Iterator[Row | 
 
 
 def _header(lines: list[str], columns: Columns) -> tuple[int, str, list[str]]:
-    """The line and the delimiter that show the columns best. Spreadsheets put titles above it."""
+    """Find the line and delimiter that show the columns best, as titles may stand above it."""
+    read = partial(csv.reader, skipinitialspace=True)
     candidates = [
         (number, delimiter, [name.strip() for name in names])
         for number, line in enumerate(lines[:HEADER_WITHIN_LINES], 1)
         for delimiter in DELIMITERS
-        for names in csv.reader(
-            [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True
-        )
+        for names in read([line[: csv.field_size_limit()]], delimiter=delimiter)
     ]
     number, delimiter, names = max(
         candidates,

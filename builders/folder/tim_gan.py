@@ -7,17 +7,17 @@ from pathlib import Path
 from builders.base import Rejection
 from builders.folder.rows import PictureFile, Row
 from builders.npy import load_npy
+from shards.images.files import FORMATS
 from shards.support.errors import InputError
 
 TEXTS = "_text.npy"
 FOLDERS = {"source": "_A", "target": "_B", "mask": "_mask"}
 META = "_meta.json"
-"""With the masks, our export's addition to the layout. The released code passes over both."""
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+"""Our export adds this file and the masks to the layout. The released code passes over both."""
 
 
 def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
-    """`file` holds one split's texts. An image's name gives the number of its text."""
+    """Read one split, whose texts are in `file`. An image's name gives the number of its text."""
     split, texts = file.name.removesuffix(TEXTS), load_npy(file.read_bytes(), file)
     if not isinstance(texts, list):
         raise InputError(f"{file} should hold a list of instructions")
@@ -28,7 +28,7 @@ def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
         if role != "mask" and not folder.is_dir():
             raise InputError(f"{folder} is missing. It should hold the {role}s for {file.name}.")
         for image in sorted(folder.glob("[!.]*")):
-            if image.suffix.lower() not in IMAGE_SUFFIXES:
+            if image.suffix.lower() not in FORMATS:
                 continue
             if (number := _text_number(image)) not in range(len(texts)):
                 yield Rejection("no text for image", f"{image} has no number below {len(texts)}")
@@ -36,14 +36,14 @@ def tim_gan_rows(file: Path) -> Iterator[Row | Rejection]:
                 yield Rejection("second image for one text", str(image))
             else:
                 rows[number][role] = PictureFile(image, f"{folder.name}/{image.name}")
-    for number, pictures in enumerate(rows):
-        text = text.decode(errors="replace") if isinstance(text := texts[number], bytes) else text
-        cells = metas.get(number, {}) | pictures | {"instruction": text}
+    for number, (pictures, text) in enumerate(zip(rows, texts, strict=True)):
+        instruction = text.decode(errors="replace") if isinstance(text, bytes) else text
+        cells = metas.get(number, {}) | pictures | {"instruction": instruction}
         yield Row(f"{file.name}, text {number}", cells)
 
 
 def _text_number(image: Path) -> int:
-    """The whole name; or in the authors' CSS files, six digits near its end, counted from 1."""
+    """Read the whole name as a number, or in the authors' CSS files six digits counted from 1."""
     if image.stem.isdecimal():
         return int(image.stem)
     return int(digits) - 1 if (digits := image.name[-15:-9]).isdecimal() else -1

@@ -33,12 +33,12 @@ class Decoded(NamedTuple):
 
 
 class Triple(NamedTuple):
-    """A row that has passed every check that needs no decoding."""
+    """A triple is a row that has passed every check that needs no decoding."""
 
     place: str
     split: SplitName
     pictures: list[Picture]
-    """Source, target and perhaps mask."""
+    """These are the source, the target and perhaps a mask."""
     checksums: list[str]
     instruction: str
     meta: Meta
@@ -71,11 +71,10 @@ class Triple(NamedTuple):
         files = [read_image(picture.read(), space, picture) for picture in self.pictures[:2]]
         if not space and all(holds_street_ids(file.original) for file in files):
             raise InputError(f"{self.pictures[0]} is a map of ids. Pass --labels cityscapes.")
-        native = size_of(files[0].pixels)
-        if not size and native[0] * native[1] > MAX_SIDE**2:
-            raise InputError(
-                "{} is {}x{}, too large for a shard. Pass --size.".format(self.pictures[0], *native)
-            )
+        width, height = native = size_of(files[0].pixels)
+        if not size and width * height > MAX_SIDE**2:
+            source = self.pictures[0]
+            raise InputError(f"{source} is {width}x{height}, too large for a shard. Pass --size.")
         images = at_one_size([file.pixels for file in files], size)
         for picture in self.pictures[2:]:
             mask = read_mask(picture.read(), picture, *images[:2])
@@ -109,7 +108,7 @@ def _box(column: str, cell: object) -> list[int]:
 
 def _scaled(meta: Meta, old: tuple[int, int], new: tuple[int, int]) -> Meta:
     changes: dict[str, Any] = {name: scaled_box(getattr(meta, name), old, new) for name in BOXES}
-    if pieces := meta.cues(f"a sample of {meta.scene}").drawn:
-        drawn = [{"object": p.object, "box": scaled_box(p.box, old, new)} for p in pieces]
+    if objects := meta.cues(f"a sample of {meta.scene}").drawn:
+        drawn = [{"object": x.object, "box": scaled_box(x.box, old, new)} for x in objects]
         changes["extra"] = meta.extra | {"drawn": drawn}
     return meta.model_copy(update=changes)

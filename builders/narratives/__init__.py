@@ -1,7 +1,7 @@
 """Tagged narratives, each with the masks of its image: the data of TRECS (Koh et al., 2021).
 
-`sources` finds the narratives and `images` their masks. Traces are read twice: first `hulls`
-gives noisy tags, from which `hmm` and `model1` are estimated, and then `scenes` writes clean ones.
+`sources` finds the narratives and `images` their masks. Traces are read twice: their convex hulls
+first give noisy tags, to which `tagging` fits an HMM, and then `scenes` writes the HMM's tags.
 """
 
 from collections import defaultdict
@@ -31,6 +31,7 @@ class Narratives:
 
     @cached_property
     def about(self) -> About:
+        checksums = [checksum(path) for path in self._sources.paths]
         return About(
             source="narratives",
             task="narratives",
@@ -40,9 +41,7 @@ class Narratives:
             label_space=coco_stuff(),
             size=self._recipe.size,
             recipe=self._recipe.model_dump(mode="json"),
-            inputs=fingerprint(
-                [list(map(checksum, self._sources.paths)), self._images.checksums()]
-            ),
+            inputs=fingerprint([checksums, self._images.checksums()]),
         )
 
     def plan(self, map: Map) -> Plan[NarratedImage]:
@@ -70,7 +69,7 @@ class Narratives:
         )
 
     def _scenes(self, masked: set[int]) -> list[NarratedImage]:
-        """In a shuffled order, with the images that nobody narrated last."""
+        """List the images in a shuffled order, with those that nobody narrated last."""
         lines: dict[int | None, list[Line]] = defaultdict(list)
         for line in self._sources.lines():
             lines[line.image].append(line)
@@ -78,7 +77,7 @@ class Narratives:
         return [NarratedImage(image, image in masked, lines.get(image, [])) for image in images]
 
     def _split(self, scenes: list[NarratedImage]) -> dict[SplitName, list[NarratedImage]]:
-        """Official `val` is our `test`, if that leaves narratives to train on."""
+        """Assign splits. Official `val` is our `test`, if that leaves narratives to train on."""
         known = (line for scene in scenes if scene.image is not None for line in scene.lines)
         official = len({line.official_val for line in known}) > 1
         splits: dict[SplitName, list[NarratedImage]] = {"train": [], "test": []}

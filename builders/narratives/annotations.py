@@ -12,13 +12,12 @@ from builders.narratives.streams import elements, opened
 from shards.images.pixels import resize
 from shards.labels import UNLABELLED
 from shards.support.errors import InputError
+from shards.support.settings import Size
 from shards.tasks.narratives import FIRST_STUFF
-
-Size = tuple[int, int]
 
 
 class Annotations:
-    """Where each image's annotations lie in one file."""
+    """This indexes where each image's annotations lie in one file."""
 
     def __init__(self, path: Path) -> None:
         self.path, spans = path, array("q")
@@ -43,7 +42,7 @@ class Annotations:
 
 
 def rasterise(files: list[Annotations], image: int, size: Size) -> tuple[np.ndarray, np.ndarray]:
-    """Label ids and instance numbers. Things lie over stuff, and small ones over large ones."""
+    """Draw label ids and instance numbers. Things lie over stuff, and small ones over large."""
     layout, instances = np.full(size[::-1], UNLABELLED, np.uint8), np.zeros(size[::-1], np.uint8)
     try:
         masks = [

@@ -9,14 +9,14 @@ import numpy as np
 
 from builders.base import Map
 from builders.files import checksums, find_files
-from builders.narratives.annotations import Annotations, Size, rasterise
+from builders.narratives.annotations import Annotations, rasterise
 from builders.narratives.streams import plain_name
 from builders.photos.coco import find_coco
-from shards.images.files import read_image
 from shards.images.pixels import resize
 from shards.labels import coco_stuff
 from shards.support.errors import InputError
 from shards.support.files import checksum
+from shards.support.settings import Size
 from shards.tasks.narratives import FIRST_STUFF
 
 _JSON = re.compile(r"(stuff|instances)_\w+\.json")
@@ -50,7 +50,7 @@ class Images:
         return images, [checksum(path) for pair in self._json for path in pair]
 
     def index(self, map: Map) -> set[int]:
-        """Read the JSON files through once. Returns the images that have masks."""
+        """Read the JSON files through once, and return the images that have masks."""
         files = list(map(Annotations, [path for pair in self._json for path in pair], "Indexing"))
         for pair in (files[n : n + 2] for n in range(0, len(files), 2)):
             self._annotated |= dict.fromkeys(pair[0].sizes.keys() & pair[1].sizes.keys(), pair)
@@ -60,15 +60,13 @@ class Images:
         return image in self._files.photos
 
     def photo(self, image: int) -> np.ndarray:
-        file = self._files.photos[image]
-        return resize(read_image(file.read(), None, file).pixels, self._size)
+        return resize(self._files.photos[image].pixels(), self._size)
 
     def masks(self, image: int) -> tuple[np.ndarray, np.ndarray]:
-        """Label ids and instance numbers. JSON comes first, since it tells things apart."""
+        """Return label ids and instance numbers. JSON is preferred, as it tells things apart."""
         if image in self._annotated:
             return rasterise(self._annotated[image], image, self._size)
-        file = self._files.maps[image]
-        layout = resize(read_image(file.read(), coco_stuff(), file).pixels, self._size)
+        layout = resize(self._files.maps[image].pixels(coco_stuff()), self._size)
         return layout, _connected_things(layout)
 
 

@@ -19,9 +19,9 @@ from shards.tasks.narratives import IMAGE_ONLY, NARRATED, WORDS_ONLY, Narrative,
 NO_TRACE = np.zeros((0, 3))
 
 Heard = tuple[list[str], np.ndarray, np.ndarray]
-"""Words, their noisy tags, and the labels of the image."""
+"""These are the words, their noisy tags, and the labels of the image."""
 Pictures = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Layout, instances and photo."""
+"""These are the layout, the instances and the photo."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class NarratedImage:
     masked: bool
     lines: list[Line]
     noisy: dict[int, bytes] = field(default_factory=dict)
-    """The hull tags of each usable recording, by its place in `lines`."""
+    """This holds the hull tags of each usable recording, by its place in `lines`."""
 
     @property
     def recorded(self) -> list[int]:
@@ -38,7 +38,7 @@ class NarratedImage:
 
 
 def listen(images: Images, scene: NarratedImage) -> dict[int, Heard]:
-    """What cannot be used is passed over here, and rejected with its reason by `make`."""
+    """Tag each recording by its hulls. One that is unusable is left for `make` to reject."""
     assert scene.image is not None
     try:
         layout, _ = images.masks(scene.image)

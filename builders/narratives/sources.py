@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from builders.holdout import says_held_out
 from builders.narratives.streams import opened, plain_name
-from shards.splits import splits_mentioned
 from shards.support.errors import InputError
 from shards.tasks.traces import Recording
 
@@ -23,12 +23,12 @@ class Line:
     path: Path
     number: int
     image: int | None
-    """None if it is not an image of COCO."""
+    """This is None for an image that is not COCO's."""
     annotator: str
     official_val: bool
     offset: int = 0
     released: tuple[bytes, bytes] | None = None
-    """Words and tags. A recording is too large to keep, and is read again at `offset`."""
+    """These are the words and tags. A recording is too large to keep, and is read at `offset`."""
 
     def __str__(self) -> str:
         return f"line {self.number} of {self.path}"
@@ -74,12 +74,8 @@ class Sources:
             yield from _recorded(path)
 
 
-def _is_held_out(name: str) -> bool:
-    return bool({"val", "test"} & {*splits_mentioned(name)})
-
-
 def _recorded(path: Path) -> Iterator[Line]:
-    """Only the ids are picked out here, so that the slow parsing can be spread over workers."""
+    """Pick out only each line's ids, so that the slow parsing can be spread over workers."""
     offset = 0
     with opened(path) as file:
         for number, text in enumerate(file, 1):
@@ -90,7 +86,7 @@ def _recorded(path: Path) -> Iterator[Line]:
                 )
                 of_coco = image.isdecimal() and "coco" in (dataset.lower() or "coco")
                 coco_id = int(image) if of_coco else None
-                yield Line(path, number, coco_id, annotator, _is_held_out(dataset), offset)
+                yield Line(path, number, coco_id, annotator, says_held_out(dataset), offset)
             offset += len(text)
 
 
@@ -102,10 +98,8 @@ def _released(*paths: Path) -> Iterator[Line]:
     if len({len(column) for column in columns}) > 1:
         counts = ", ".join(f"{p} has {len(c):,}" for p, c in zip(paths, columns, strict=True))
         raise InputError(f"these files should have as many lines, but {counts}")
+    official_val = says_held_out(paths[0].name)
     for number, (words, tags, name) in enumerate(zip(*columns, strict=True), 1):
         image, _, annotator = name.decode("utf-8-sig", "replace").strip().partition("_")
-        coco_id, official_val = (
-            int(image) if image.isdecimal() else None,
-            _is_held_out(paths[0].name),
-        )
+        coco_id = int(image) if image.isdecimal() else None
         yield Line(paths[0], number, coco_id, annotator, official_val, released=(words, tags))

@@ -24,7 +24,7 @@ def plain_name(path: Path) -> str:
 
 
 def opened(path: Path) -> IO[bytes]:
-    """A compressed file cannot be entered at an offset, so it is unpacked into memory."""
+    """Open a file for seeking. A compressed one cannot seek, so it is unpacked into memory."""
     if path.suffix in PACKED:
         return io.BytesIO(_unpacked(path, path.stat().st_mtime_ns))
     return path.open("rb", buffering=2**17)
@@ -41,7 +41,7 @@ def _unpacked(path: Path, version: int) -> bytes:
 
 
 def elements(path: Path, key: str) -> Iterator[tuple[Any, int, int]]:
-    """Each object in the array `key` of a JSON file, with its offset and size in bytes."""
+    """Yield each object in the array `key` of a JSON file, with its offset and size in bytes."""
     opening, decode = re.compile(rf'"{key}"\s*:\s*\['), json.JSONDecoder().raw_decode
     text, base, at = "", 0, 0
     with opened(path) as file:

@@ -1,4 +1,4 @@
-"""Every option that affects a build of narratives."""
+"""Tag words with classes: noisily from the hulls of their traces, and then with an HMM."""
 
 from array import array
 from dataclasses import dataclass
@@ -16,25 +16,25 @@ from shards.tasks.traces import Recording, hull_mask, in_pixels
 NARRATIVES_AT_ONCE = 256
 STATES = UNLABELLED
 START = STATES
-"""The row of `transitions` that leads to a narrative's first word."""
+"""This row of `transitions` leads to a narrative's first word."""
 
 
 class Recipe(Settings):
     size: Size = (256, 256)
-    """Images are stretched to it, as for SPADE, so that a trace keeps its coordinates."""
+    """Images are stretched to this size, as for SPADE, so that a trace keeps its coordinates."""
     test_share: float = Field(default=0.2, ge=0, lt=0.9)
-    """Of the images, unless there are narratives of both COCO's `train` and `val`."""
+    """This share of the images is `test`, unless both COCO's `train` and `val` are narrated."""
     model1_iterations: PositiveInt = 10
     transition_power: NonNegativeFloat = 1
     hull_weight: NonNegativeFloat = 3
-    """What a word's own hull label adds to that label's log-likelihood."""
+    """A word's own hull label adds this much to that label's log-likelihood."""
 
 
 RECIPES = {"default": Recipe(), "paper": Recipe(transition_power=10, hull_weight=0)}
 
 
 def hull_tags(recording: Recording, layout: np.ndarray) -> np.ndarray:
-    """A label id for each word. `UNLABELLED` if it took no time, or nothing was pointed at."""
+    """Give each word a label id: `UNLABELLED` if it took no time, or nothing was pointed at."""
     points = recording.points()
     pixels, tags = in_pixels(points, size_of(layout)), []
     for words, start, end in recording.phrases():
@@ -54,7 +54,7 @@ def commonest_label(layout: np.ndarray, pixels: np.ndarray) -> int:
 
 
 def aligned_counts(said: csr_array, shown: np.ndarray, iterations: int) -> np.ndarray:
-    """(words, labels): how often each word is expected to come from each label, after EM.
+    """Run IBM Model 1's EM, and return the expected (words, labels) counts of alignments.
 
     `said` is (narratives, words), counts. `shown` is (narratives, labels), bool, with no empty
     row. A column of the result, divided by its sum, is P(word | label).
@@ -68,9 +68,8 @@ def aligned_counts(said: csr_array, shown: np.ndarray, iterations: int) -> np.nd
             narratives, words = said[rows].tocoo().coords
             used, places = np.unique(words, return_inverse=True)
             totals.append((labels[rows] @ chances[used].T)[narratives, places])
-        shares = csr_array(
-            (said.data / np.concatenate(totals), said.indices, said.indptr), said.shape
-        )
+        weights = said.data / np.concatenate(totals)
+        shares = csr_array((weights, said.indices, said.indptr), said.shape)
         counts = chances * (shares.T @ labels).toarray()
     return counts
 
@@ -79,13 +78,13 @@ def aligned_counts(said: csr_array, shown: np.ndarray, iterations: int) -> np.nd
 class Hmm:
     vocabulary: dict[str, int]
     emissions: np.ndarray
-    """(words, labels): log P(word | label)."""
+    """This holds log P(word | label), as (words, labels)."""
     transitions: np.ndarray
-    """(labels + 1, labels): log P(next label | label), sharpened by the recipe's power."""
+    """This holds log P(next label | label) at the recipe's power, as (labels + 1, labels)."""
     hull_weight: float
 
     def tag(self, words: list[str], noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The likeliest tags among `labels`, which are those of the image."""
+        """Return the likeliest tags among `labels`, which are those of the image."""
         scores = self.emissions[[self.vocabulary[word] for word in words]][:, labels]
         scores = scores + self.hull_weight * (noisy[:, None] == labels)
         moves = self.transitions[np.ix_(labels, labels)]
@@ -93,7 +92,7 @@ class Hmm:
 
 
 class Corpus:
-    """What the HMM is estimated from. It keeps four bytes a word."""
+    """The HMM is estimated from this corpus, which keeps four bytes a word."""
 
     def __init__(self) -> None:
         self._vocabulary: dict[str, int] = {}
@@ -112,7 +111,7 @@ class Corpus:
         np.add.at(self._moves, (path[:-1], path[1:]), 1)
 
     def fit(self, recipe: Recipe) -> Hmm:
-        """Counts are weighted by inverse document frequency, which makes them TF-IDF scores."""
+        """Estimate the HMM from counts weighted by inverse document frequency, as in TF-IDF."""
         said = csr_array((np.ones(len(self._words)), np.array(self._words), np.array(self._ends)))
         said.sum_duplicates()
         shown = np.frombuffer(self._shown, bool).reshape(-1, STATES)
@@ -131,12 +130,12 @@ class Corpus:
 
 
 def _smoothed(counts: np.ndarray) -> np.ndarray:
-    """The log of each row as a distribution, with one added to every count."""
+    """Return the log of each row as a distribution, with one added to every count."""
     return np.log((counts + 1) / (counts + 1).sum(1, keepdims=True))
 
 
 def viterbi(start: np.ndarray, moves: np.ndarray, scores: np.ndarray) -> list[int]:
-    """The path of highest sum, from (S,) starts, (S, S) moves and (T, S) scores."""
+    """Find the path of highest sum, from (S,) starts, (S, S) moves and (T, S) scores."""
     best, origins = start + scores[0], []
     for row in scores[1:]:
         options = best[:, None] + moves

@@ -6,7 +6,6 @@ from functools import partial
 from builders.base import Map, Plan, Rejection
 from builders.cityscapes.files import dataset_root
 from builders.photos.datasets import Dataset, PairFiles, find_dataset
-from shards.images.files import read_image
 from shards.images.pixels import at_one_size
 from shards.manifest import About, SplitName
 from shards.sample import Meta
@@ -18,7 +17,7 @@ from shards.tasks.photos import Pair
 
 class Recipe(Settings):
     size: Size | None = None
-    """By default SPADE's: 512x256 for Cityscapes, and 256x256 for COCO-Stuff."""
+    """The default is SPADE's: 512x256 for Cityscapes, and 256x256 for COCO-Stuff."""
 
 
 class Photos:
@@ -56,9 +55,8 @@ def _make(
         yield Rejection("no photo", str(scene.labels), faulty=False)
         return
     try:
-        labels = read_image(scene.labels.read(), dataset.space, scene.labels).pixels
-        photo = read_image(scene.photo.read(), None, scene.photo).pixels
-        labels, photo = at_one_size([labels, photo], size)
+        images = [scene.labels.pixels(dataset.space), scene.photo.pixels()]
+        labels, photo = at_one_size(images, size)
     except InputError as error:
         yield Rejection("unusable files", f"{scene.name}: {error}")
     else:

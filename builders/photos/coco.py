@@ -14,26 +14,24 @@ _PHOTOS = re.compile(r"(.*[\W_])?(img|images?|photos?)", re.I)
 
 
 class CocoFiles(NamedTuple):
-    """By image id."""
+    """Both kinds of file are keyed by image id."""
 
     maps: dict[int, File]
     photos: dict[int, File]
 
 
 def find_coco(root: Path) -> CocoFiles:
-    """Every zip is searched too, since people often unpack `val` and leave `train` packed."""
+    """Find maps and photos, in every zip too, as people often unpack `val` and not `train`."""
     found = CocoFiles({}, {})
     for place in root, *(archive.path for archive in find_files(root, "*.zip", "")):
         for file in find_files(place, _NAME, ""):
-            if not _OTHER_MAPS.fullmatch(file.place.parent.name):
-                is_map = file.place.suffix == ".png" and not _PHOTOS.fullmatch(
-                    file.place.parent.name
+            if _OTHER_MAPS.fullmatch(folder := file.place.parent.name):
+                continue
+            is_map = file.place.suffix == ".png" and not _PHOTOS.fullmatch(folder)
+            first = (found.maps if is_map else found.photos).setdefault(int(file.place.stem), file)
+            if is_map and first != file and first.checksum() != file.checksum():
+                raise InputError(
+                    f"{first} and {file} are different maps of one image. Move away the folder "
+                    "that does not hold COCO-Stuff's labels."
                 )
-                kind = found.maps if is_map else found.photos
-                first = kind.setdefault(int(file.place.stem), file)
-                if is_map and first != file and first.checksum() != file.checksum():
-                    raise InputError(
-                        f"{first} and {file} are different maps of one image. Move away the folder "
-                        "that does not hold COCO-Stuff's labels."
-                    )
     return found

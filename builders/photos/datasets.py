@@ -8,11 +8,10 @@ from pathlib import Path
 from builders.cityscapes.files import find, find_beside
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.files import File
-from builders.holdout import with_val
+from builders.holdout import says_held_out, with_val
 from builders.photos.coco import find_coco
 from shards.labels import LabelSpace, cityscapes, coco_stuff
 from shards.manifest import SPLITS, SplitName
-from shards.splits import splits_mentioned
 from shards.support.errors import InputError
 
 
@@ -48,7 +47,7 @@ def find_dataset(root: Path) -> Found:
 
 
 def _cityscapes(root: Path) -> Found | None:
-    """The splits are those of the edits, so that neither model has seen the other's test scenes."""
+    """Pair Cityscapes' files, split as the edits are so no model sees the other's test scenes."""
     maps = find(root, "gtFine", "_instanceIds.png") | find(root, "gtFine", "_labelIds.png")
     maps = {name: file for name, file in sorted(maps.items()) if not is_official_test(name, file)}
     if not maps:
@@ -68,7 +67,7 @@ def _cityscapes(root: Path) -> Found | None:
 
 
 def _coco(root: Path) -> Found | None:
-    """Official `val` is our `test`."""
+    """Pair COCO-Stuff's files. Official `val` is our `test`."""
     maps, photos = find_coco(root)
     if not maps:
         return None
@@ -77,8 +76,7 @@ def _coco(root: Path) -> Found | None:
     scenes: dict[SplitName, list[PairFiles]] = {"train": [], "test": []}
     for image, labels in sorted(maps.items()):
         photo = photos.get(image)
-        folders = (file.place.parent.name for file in (labels, photo) if file)
-        held_out = {"val", "test"} & {split for name in folders for split in splits_mentioned(name)}
+        held_out = any(says_held_out(file.place.parent.name) for file in (labels, photo) if file)
         scenes["test" if held_out else "train"].append(PairFiles(labels.place.stem, labels, photo))
     credit = "COCO-Stuff (Caesar et al., 2018), on the images of COCO (Lin et al., 2014)."
     licence = "Annotations: CC BY 4.0. Each photo keeps the licence that it has on Flickr."

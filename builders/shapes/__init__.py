@@ -14,14 +14,14 @@ from shards.sample import Meta, Sample
 from shards.support.settings import Settings, Size
 
 TEST_EDITS_PER_SCENE = 18
-"""As in CSS. With one edit a scene, copying the source would retrieve every target."""
+"""This is as in CSS. With one edit a scene, copying the source would retrieve every target."""
 
 
 class Recipe(Settings):
     size: Size = (180, 120)
     seed: int = 0
     train_samples: PositiveInt = 18_012
-    """5% of them become `val`."""
+    """Of these samples, 5% become `val`."""
     test_samples: NonNegativeInt = 18_057
     train_edits_per_scene: int = Field(default=1, ge=1, le=TEST_EDITS_PER_SCENE)
     vague_adds: bool = False
@@ -61,7 +61,7 @@ class Shapes:
     def _edits(
         self, split: SplitName, count: int, per_scene: int, used: set[Scene]
     ) -> list[ShapeEdit]:
-        """Edits between scenes that are not in `used`, which gains them."""
+        """Draw edits between scenes that are not in `used`, and add those scenes to it."""
         random = Random(stable_hash(self.recipe.seed, split))
         edits: list[ShapeEdit] = []
         while len(edits) < count:

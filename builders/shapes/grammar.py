@@ -17,10 +17,10 @@ SHAPES = ("circle", "rectangle", "triangle")
 
 OBJECTS_PER_SCENE = (3, 6)
 OP_WEIGHTS = {"make": 8319, "add": 2074, "remove": 1630}
-"""How often CSS uses each verb."""
+"""CSS uses each verb this often."""
 RESIZE_SHARE = 0.2
 MENTION_CHANCES = (0.85, 0.6, 0.7, 0.6)
-"""Of an object's place, size, colour and shape, to match CSS's word counts."""
+"""These chances of naming an object's place, size, colour and shape match CSS's word counts."""
 
 
 class Solid(NamedTuple):
@@ -55,7 +55,7 @@ def random_scene(random: Random) -> Scene:
 
 
 def random_edit(random: Random, scene: Scene, vague_adds: bool) -> ShapeEdit:
-    """An edit whose words leave one possible target, unless it is a vague "add"."""
+    """Draw an edit whose words leave one possible target, unless it is a vague "add"."""
     (op,) = random.choices(list(OP_WEIGHTS), list(OP_WEIGHTS.values()))
     if op == "add":
         taken = {solid.place for solid in scene}
@@ -78,13 +78,13 @@ def _random_solid(random: Random, place: str) -> Solid:
 
 
 def _mention(random: Random, solid: Solid) -> Solid:
-    """The solid, with some of its words left blank."""
+    """Return the solid with some of its words left blank."""
     chances = zip(solid, MENTION_CHANCES, strict=True)
     return Solid(*(word if random.random() < chance else "" for word, chance in chances))
 
 
 def _single_out(random: Random, solid: Solid, scene: Scene) -> Solid:
-    """A mention that fits no other solid of the scene."""
+    """Draw a mention of the solid that fits no other in the scene."""
     while True:
         said = _mention(random, solid)
         if not any(set(said) - {""} <= set(other) for other in scene - {solid}):

@@ -10,11 +10,12 @@ from PIL import Image
 
 from builders.shapes.grammar import PLACES, Scene, Solid
 from builders.shapes.tracer import Body, SolidLayer, StageCamera, Vector
+from shards.support.settings import Size
 
 GRID_STEP = 2.5
 RADII = {"small": 0.38, "large": 0.7}
 FORMS = {"circle": ("sphere", 1), "rectangle": ("cube", 0.82), "triangle": ("cylinder", 0.9)}
-"""Each word's solid, and its half-width in radii."""
+"""Each word stands for a solid, with this half-width in radii."""
 PAINTS = {
     "gray": (105, 105, 105),
     "red": (190, 45, 45),
@@ -28,20 +29,20 @@ PAINTS = {
 FLOOR_GREY = 165
 LIGHTS: tuple[Vector, ...] = ((5, -4, 10), (6.2, -2.8, 10), (3.6, -5, 10.5), (5.8, -5.2, 9.2))
 CUBE_TURNS = (0.5, 0.15, 0.85, 1.2)
-"""In radians. Without jitter, only the first light and the first turn are used."""
+"""Turns are in radians. Without jitter, only the first light and the first turn are used."""
 
 
 class Jitter(NamedTuple):
     shift: float
-    """The most that a solid moves along each axis, in widths of the image."""
+    """A solid moves at most this far along each axis, in widths of the image."""
     exposure: float
-    """The most that the brightness changes, as a fraction."""
+    """The brightness changes by at most this fraction."""
 
 
 class Shot(NamedTuple):
     pixels: np.ndarray
     subject: np.ndarray
-    """(H, W) bool: the visible pixels of the solid that was asked about."""
+    """This (H, W) bool mask marks the visible pixels of the solid that was asked about."""
 
 
 class Sprite(NamedTuple):
@@ -53,11 +54,7 @@ class Sprite(NamedTuple):
 
 
 def shoot(
-    scene: Scene,
-    subject: Solid | None,
-    size: tuple[int, int],
-    jitter: Jitter | None,
-    random: Random,
+    scene: Scene, subject: Solid | None, size: Size, jitter: Jitter | None, random: Random
 ) -> Shot:
     light = random.choice(LIGHTS) if jitter else LIGHTS[0]
     reach = round(jitter.shift * size[0]) if jitter else 0
@@ -89,25 +86,25 @@ _camera = cache(StageCamera)
 
 
 @cache
-def _floor(size: tuple[int, int], light: Vector) -> Image.Image:
+def _floor(size: Size, light: Vector) -> Image.Image:
     return _image(_camera(size).floor(light) * FLOOR_GREY).convert("RGB")
 
 
 @cache
-def _shadow(size: tuple[int, int], body: Body, light: Vector) -> Sprite:
+def _shadow(size: Size, body: Body, light: Vector) -> Sprite:
     layer = _camera(size).shadow(body, light)
     return Sprite(_image(layer.values * 255), layer.corner)
 
 
 @cache
-def _painted(size: tuple[int, int], body: Body, light: Vector, colour: str) -> Sprite:
+def _painted(size: Size, body: Body, light: Vector, colour: str) -> Sprite:
     shade, cover = _traced(size, body, light)
     rgba = np.dstack([shade.values[..., None] * PAINTS[colour], cover.values * 255])
     return Sprite(_image(rgba), cover.corner)
 
 
 @cache
-def _traced(size: tuple[int, int], body: Body, light: Vector) -> tuple[SolidLayer, SolidLayer]:
+def _traced(size: Size, body: Body, light: Vector) -> tuple[SolidLayer, SolidLayer]:
     return _camera(size).solid(body, light)
 
 

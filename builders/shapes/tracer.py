@@ -14,19 +14,19 @@ Vector = tuple[float, float, float]
 EYE: Vector = (0, -10, 9.5)
 LOOK_AT: Vector = (0, -0.1, 0.3)
 FOCAL_LENGTH = (1.4, 2.1)
-"""In widths and heights of the image, which is 3:2 unless it is stretched."""
+"""The focal length is in widths and heights of the image, which is 3:2 unless stretched."""
 LIGHT_RADIUS = 1.7
 LIGHT_RAYS, SKY_RAYS, SUPERSAMPLING = 24, 48, 3
 SKY_SHARE = 0.5
-"""Of the light that falls on the open floor."""
+"""The sky gives this share of the light that falls on the open floor."""
 SHADOW_REACH = 3.6
-"""In half-widths of the solid. The shadow has faded out by then."""
+"""A shadow has faded out at this many half-widths of its solid."""
 GAMMA = 2.2
 
 
 @dataclass(frozen=True)
 class Body:
-    """A unit sphere, cube or cylinder: scaled, turned about z, and stood on the floor."""
+    """A body is a unit sphere, cube or cylinder, scaled, turned about z and stood on the floor."""
 
     form: str
     x: float
@@ -35,21 +35,20 @@ class Body:
     turn: float
 
     def enter(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """How far along each ray the solid begins; infinite for a miss."""
+        """Return how far along each ray the solid begins, or infinity for a miss."""
         start, step = self._local(origins), self._rotated(directions, -self.turn) / self.half_width
         # Each solid is the intersection of balls over groups of axes; a ball over one is a slab.
         near, far = np.float32(0), np.float32(np.inf)
         for axes in _BALLS[self.form]:
-            a, b, c = (
-                (u[axes] * v[axes]).sum(0) for u, v in [(step, step), (start, step), (start, start)]
-            )
+            u, v = start[axes], step[axes]
+            a, b, c = (v * v).sum(0), (u * v).sum(0), (u * u).sum(0)
             with np.errstate(invalid="ignore", divide="ignore"):
                 root = np.sqrt(b * b - a * (c - 1))
                 near, far = np.maximum(near, (-b - root) / a), np.minimum(far, (root - b) / a)
         return np.where(near < far, near, np.inf)
 
     def hidden_share(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        """The share of each point's rays, along the last axis, that the solid blocks."""
+        """Return the share of each point's rays, along the last axis, that the solid blocks."""
         return np.isfinite(self.enter(points, directions)).mean(-1, dtype=np.float32)
 
     def normals(self, points: np.ndarray) -> np.ndarray:
@@ -77,7 +76,7 @@ _BALLS = {
 
 @dataclass(frozen=True)
 class SolidLayer:
-    """Values from 0 to 1 in display gamma, (H, W), and the pixel at their top left."""
+    """A layer holds (H, W) values from 0 to 1 in display gamma, and the pixel at their top left."""
 
     values: np.ndarray
     corner: tuple[int, int]
@@ -94,12 +93,12 @@ class StageCamera:
         self._projection = intrinsics @ np.stack([right, np.cross(forward, right), forward])
 
     def floor(self, light: Vector) -> np.ndarray:
-        """The brightness of the empty floor."""
+        """Return the brightness of the empty floor."""
         points = _floor_points(self._rays((0, 0, *self.size)))
         return _lit(points, _vector((0, 0, 1), points), light) ** (1 / GAMMA)
 
     def solid(self, body: Body, light: Vector) -> tuple[SolidLayer, SolidLayer]:
-        """The solid's brightness, and how much of each pixel it covers."""
+        """Return the solid's brightness, and how much of each pixel it covers."""
         box = self._box(body, 1.5, 2)
         rays = self._rays(box, SUPERSAMPLING)
         distance = body.enter(_vector(EYE, rays), rays)
@@ -112,7 +111,7 @@ class StageCamera:
         return SolidLayer(shade / np.maximum(cover, 1e-6), box[:2]), SolidLayer(cover, box[:2])
 
     def shadow(self, body: Body, light: Vector) -> SolidLayer:
-        """By how much the solid darkens the floor."""
+        """Return by how much the solid darkens the floor."""
         box = self._box(body, SHADOW_REACH, 0)
         floor = _floor_points(self._rays(box))
         distance = np.hypot(floor[0] - body.x, floor[1] - body.y) / body.half_width
@@ -127,7 +126,7 @@ class StageCamera:
         return SolidLayer(1 - (1 - blocked) ** (1 / GAMMA), box[:2])
 
     def _box(self, body: Body, reach: float, height: float) -> tuple[int, int, int, int]:
-        """The pixels round a block on the floor, whose measures are in the body's half-widths."""
+        """Bound in pixels a block on the floor, whose measures are in the body's half-widths."""
         corners = np.array(list(product((-reach, reach), (-reach, reach), (0, height))))
         seen = (corners * body.half_width + (body.x, body.y, 0) - EYE) @ self._projection.T
         pixels = np.floor(seen[:, :2] / seen[:, 2:]).astype(int)
@@ -137,15 +136,12 @@ class StageCamera:
         x0, y0, x1, y1 = np.multiply(box, per_pixel)
         y, x = (np.mgrid[y0:y1, x0:x1] + 0.5) / per_pixel
         pixels = np.stack([x, y, np.ones_like(x)])
-        return (
-            np.einsum("ij,j...", np.linalg.inv(self._projection), pixels)
-            .transpose(2, 0, 1)
-            .astype(np.float32)
-        )
+        rays = np.einsum("ij,j...", np.linalg.inv(self._projection), pixels)
+        return rays.transpose(2, 0, 1).astype(np.float32)
 
 
 def _lit(points: np.ndarray, normals: np.ndarray, light: Vector) -> np.ndarray:
-    """Linear light on a matt surface: the lamp, by the inverse square, and an even sky."""
+    """Return the linear light on a matt surface, from an inverse-square lamp and an even sky."""
     towards = _vector(light, points) - points
     facing = (normals * _unit(towards)).sum(0).clip(0)
     falloff = sum(x * x for x in light) / (towards**2).sum(0)
@@ -157,7 +153,7 @@ def _floor_points(rays: np.ndarray) -> np.ndarray:
 
 
 def _spiral(count: int) -> np.ndarray:
-    """(3, 1, count) cosine-weighted directions, whose x and y fill the unit disc evenly."""
+    """Return (3, 1, count) cosine-weighted directions, whose x and y fill the unit disc evenly."""
     area = (np.arange(count) + 0.5) / count
     disc = np.sqrt(area) * np.exp(1j * np.pi * (3 - 5**0.5) * np.arange(count))
     return np.array([disc.real, disc.imag, np.sqrt(1 - area)], np.float32)[:, None]

@@ -29,7 +29,7 @@ FARTHEST_OBJECT_METRES = 75
 
 
 class StreetLayout:
-    """A random street. The footprints of its `things` never overlap."""
+    """This plans a random street. The footprints of its `things` never overlap."""
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random, self._between = random, random.uniform
@@ -149,13 +149,13 @@ class StreetLayout:
 
     def _car(self, x: float, z: float, heading: float) -> None:
         model = vehicles.car(self._pick(range(len(vehicles.CARS))))
-        looks = {"scale": self._between(0.96, 1.04), "tints": [self._pick(PAINTWORK)]}
-        self._place(model, x, z, (0.95, 2.5), heading + self._between(-0.03, 0.03), **looks)
+        style = {"scale": self._between(0.96, 1.04), "tints": [self._pick(PAINTWORK)]}
+        self._place(model, x, z, (0.95, 2.5), heading + self._between(-0.03, 0.03), **style)
 
     def _person(self, x: float, z: float, heading: float, in_crowd: bool = False) -> None:
         model = people.person(self._pick(range(people.POSES)))
-        looks = {"scale": self._between(0.9, 1.08), "tints": self._outfit(), "in_crowd": in_crowd}
-        self._place(model, x, z, (0.28, 0.28), heading, **looks)
+        style = {"scale": self._between(0.9, 1.08), "tints": self._outfit(), "in_crowd": in_crowd}
+        self._place(model, x, z, (0.28, 0.28), heading, **style)
 
     def _two_wheeler(
         self, x: float, z: float, heading: float, ridden: bool, motor_share: float = 0.15
@@ -182,7 +182,7 @@ class StreetLayout:
         z: float,
         half_size: tuple[float, float],
         heading: float = 0,
-        **looks: Any,
+        **style: Any,
     ) -> None:
         """Add a thing, unless its place is taken."""
         across, along = half_size[::-1] if abs(np.sin(heading)) > 0.7 else half_size
@@ -191,7 +191,7 @@ class StreetLayout:
             and abs(other.x - x) < other.half_size[0] + across
             for other in self.things
         ):
-            self.things.append(Prop(model, x, z, heading, half_size=(across, along), **looks))
+            self.things.append(Prop(model, x, z, heading, half_size=(across, along), **style))
 
     def _spaced(self, start: float, end: float, least: float, most: float) -> Iterator[float]:
         place = start + self._between(0, most * 0.7)

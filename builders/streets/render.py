@@ -9,11 +9,11 @@ import numpy as np
 from builders.streets.camera import FULL_SIZE, HEIGHT_METRES, NEAR_METRES, StreetCamera
 from builders.streets.layout import StreetLayout
 from builders.streets.solids import Colour, Prop
-from shards.labels import cityscapes
+from shards.labels import IDS_PER_CLASS, cityscapes
 
 SUBPIXEL_BITS = 4
 BORDER_PIXELS = 6
-"""Of `out of roi`, at full size."""
+"""The `out of roi` frame is this thick at full size."""
 FIRST_INSTANCE_CLASS = 24
 
 label_id = cityscapes().classes.index
@@ -26,7 +26,7 @@ class Raster:
         self.camera, self.size = street.camera, size
         self.parts = np.zeros(size[::-1], np.int32)
         self.outlines: list[np.ndarray] = []
-        """The (N, 3) points of each thing in view, for its shadow."""
+        """These are the (N, 3) points of each thing in view, for its shadow."""
         self._rows: list[np.ndarray] = []
         self._count = 0
         self._instances: Counter[int] = Counter()
@@ -68,7 +68,7 @@ class Raster:
         ids = thing.model.labels.copy()
         for label in set(ids.tolist()):
             if label >= FIRST_INSTANCE_CLASS and not thing.in_crowd:
-                ids[ids == label] = label * 1000 + self._instances[label]
+                ids[ids == label] = label * IDS_PER_CLASS + self._instances[label]
                 self._instances[label] += 1
         return ids
 
@@ -88,7 +88,7 @@ class Raster:
             self._overlay("ego vehicle", steel, ray + middle)
 
     def _overlay(self, name: str, colour: Colour, outline: np.ndarray) -> None:
-        """A convex shape, given in shares of the frame."""
+        """Draw a convex shape, which is given in shares of the frame."""
         self._fill(_fixed_point(outline * self.size))
         self._rows.append(np.array([(label_id(name), 0, *colour, 0, 0, 0)]))
 
@@ -97,16 +97,16 @@ class Raster:
         self._count += 1
 
 
-def instance_map(drawing: Raster, step: int) -> np.ndarray:
-    """(H, W) uint16 from every `step`th pixel, inside Cityscapes' `out of roi` frame."""
-    ids = drawing.ids.take(drawing.parts[::step, ::step])
+def instance_map(raster: Raster, step: int) -> np.ndarray:
+    """Return (H, W) uint16 ids of every `step`th pixel, inside Cityscapes' `out of roi` frame."""
+    ids = raster.ids.take(raster.parts[::step, ::step])
     border = max(1, round(BORDER_PIXELS * ids.shape[1] / FULL_SIZE[0]))
     ids[:border] = ids[-border:] = ids[:, :border] = ids[:, -border:] = label_id("out of roi")
     return ids
 
 
 def far_to_near(things: Sequence[Prop], camera: StreetCamera) -> Iterator[Prop]:
-    """Each thing after all that it hides. Distance alone errs beside something long, like a bus."""
+    """Yield each thing after all that it hides. Distance alone errs beside a long one, as a bus."""
     x, z, across, along = np.array([(t.x, t.z, *t.half_size) for t in things]).T
     ends = np.maximum([z - along, z + along], NEAR_METRES)
     bearings = [(x + s * across + camera.drift(end)) / end for s in (-1, 1) for end in ends]

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from builders.streets.solids import UP, Model, Paint, PropPart, box
+from builders.streets.solids import UP, Model, Paint, Part, box
 
 LANE, PARKING, CROSS_STREET = 3.3, 2.2, 11.0
-"""Widths, in metres."""
+"""These are widths, in metres."""
 
 ASPHALT, BAYS, SLABS = Paint((104, 104, 108)), Paint((122, 117, 114)), Paint((160, 154, 146))
 KERB, GRASS, LINE = Paint((186, 184, 178)), Paint((98, 124, 62)), Paint((222, 222, 214))
@@ -18,7 +18,7 @@ KERB, GRASS, LINE = Paint((186, 184, 178)), Paint((98, 124, 62)), Paint((222, 22
 
 @dataclass(frozen=True)
 class Side:
-    """One side of the street. Each edge is a distance from the camera, outwards."""
+    """This is one side of the street. Each edge is a distance from the camera, outwards."""
 
     sign: int
     road: float
@@ -39,11 +39,11 @@ class Side:
 @dataclass(frozen=True)
 class Roadway:
     lanes: tuple[tuple[float, bool], ...]
-    """Each lane's middle, and whether its traffic is oncoming."""
+    """Each lane gives its middle, and whether its traffic is oncoming."""
     sides: tuple[Side, Side]
     length: float
     crossing: float | None
-    """Where a cross street begins."""
+    """A cross street begins at this distance, if there is one."""
 
     @classmethod
     def drawn(cls, random: np.random.Generator) -> Self:
@@ -59,7 +59,7 @@ class Roadway:
 
     @property
     def blocks(self) -> list[tuple[float, float]]:
-        """The stretches of z that have kerbs and buildings."""
+        """List the stretches of z that have kerbs and buildings."""
         if self.crossing is None:
             return [(2, self.length)]
         return [(2, self.crossing), (self.crossing + CROSS_STREET, self.length)]
@@ -81,7 +81,7 @@ class Roadway:
         groups.append(("sidewalk", _strip(-200, 200, self.length, 400, SLABS)))
         return Model(*groups)
 
-    def _markings(self) -> Iterator[PropPart]:
+    def _markings(self) -> Iterator[Part]:
         for near, far in self.blocks:
             for (x, _), _ in pairwise(self.lanes):
                 for z in np.arange(near + self.length % 6, min(far - 7, 80), 7):
@@ -91,11 +91,11 @@ class Roadway:
                 yield _patch(x, x + 0.5, self.crossing - 3.5, self.crossing - 0.5, LINE)
 
 
-def _strip(left: float, right: float, near: float, far: float, paint: Paint) -> Iterator[PropPart]:
-    """In pieces, so that it can follow a bend."""
+def _strip(left: float, right: float, near: float, far: float, paint: Paint) -> Iterator[Part]:
+    """Lay a strip of ground in pieces, so that it can follow a bend."""
     for start, end in pairwise(np.geomspace(near, far, 2 + int(3 * np.log(far / near)))):
         yield _patch(left, right, start, end, paint)
 
 
-def _patch(left: float, right: float, near: float, far: float, paint: Paint) -> PropPart:
-    return PropPart(box([left, right], [0], [near, far]), paint, UP)
+def _patch(left: float, right: float, near: float, far: float, paint: Paint) -> Part:
+    return Part(box([left, right], [0], [near, far]), paint, UP)

@@ -20,11 +20,11 @@ ALL_ROUND = (0, 0, 0)
 class Paint(NamedTuple):
     colour: Colour = (255, 255, 255)
     tint: int = 0
-    """Which of the placed thing's own colours multiplies `colour`, from 1; 0 for none."""
+    """The prop's tint of this number, from 1, multiplies `colour`. With 0, none does."""
 
 
-class PropPart(NamedTuple):
-    """Drawn as the convex hull of its points, if its normal faces the camera."""
+class Part(NamedTuple):
+    """A part is drawn as the convex hull of its points, if its normal faces the camera."""
 
     points: ArrayLike
     paint: Paint
@@ -32,9 +32,9 @@ class PropPart(NamedTuple):
 
 
 class Model:
-    """Parts by class name, in drawing order, packed so that all are projected at once."""
+    """A model packs parts by class name, in drawing order, so that all are projected at once."""
 
-    def __init__(self, *groups: tuple[str, Iterable[PropPart]]) -> None:
+    def __init__(self, *groups: tuple[str, Iterable[Part]]) -> None:
         classes = cityscapes().classes
         labelled = [(classes.index(name), part) for name, parts in groups for part in parts]
         parts = [part for _, part in labelled]
@@ -49,17 +49,17 @@ class Model:
 
 @dataclass(frozen=True)
 class Prop:
-    """A model placed on the ground."""
+    """A prop is a model placed on the ground."""
 
     model: Model
     x: float = 0
     z: float = 0
     heading: float = 0
-    """Radians to the right of straight ahead."""
+    """The heading is in radians to the right of straight ahead."""
     scale: float = 1
     tints: Sequence[Colour] = ()
     half_size: tuple[float, float] = (0, 0)
-    """Of its footprint, along x and z."""
+    """This is half the size of the footprint, along x and z."""
     in_crowd: bool = False
 
 
@@ -81,7 +81,7 @@ def limb(start: ArrayLike, end: ArrayLike, radius: float, end_radius: float = 0)
 
 
 def disc(centre: Point, radius: float, axis: int) -> np.ndarray:
-    """A circle at right angles to `axis`."""
+    """Return a circle of points at right angles to `axis`."""
     ring = np.stack([np.cos(_TURN), np.sin(_TURN)], 1) * radius
     return np.insert(ring, axis, 0, axis=1) + centre
 
@@ -91,32 +91,30 @@ def wheel(x: float, z: float, radius: float, width: float) -> np.ndarray:
 
 
 def box(xs: Sequence[float], ys: Sequence[float], zs: Sequence[float]) -> list[Point]:
-    """The corners of a box, or of a rectangle where one axis has a single value."""
+    """Return the corners of a box, or of a rectangle where one axis has a single value."""
     return [(x, y, z) for x in xs for y in ys for z in zs]
 
 
-def prism(profile: Sequence[Point], paint: Paint) -> Iterator[PropPart]:
-    """A convex solid from its right side: (half width, y, z), from the rear over the top."""
+def prism(profile: Sequence[Point], paint: Paint) -> Iterator[Part]:
+    """Build a convex solid from its right side's (half width, y, z), from the rear over the top."""
     right = np.array(profile, float)
     left = right * (-1, 1, 1)
-    yield PropPart(np.concatenate([left, right]), paint)
+    yield Part(np.concatenate([left, right]), paint)
     for a, b in pairwise(range(len(right))):
         _, rise, run = right[b] - right[a]
         normal = np.array([0, run, -rise]) / np.hypot(run, rise)
-        yield PropPart([left[a], left[b], right[a], right[b]], paint, normal)
-    yield PropPart(right, paint, RIGHT)
-    yield PropPart(left, paint, LEFT)
+        yield Part([left[a], left[b], right[a], right[b]], paint, normal)
+    yield Part(right, paint, RIGHT)
+    yield Part(left, paint, LEFT)
 
 
-def block(
-    half_width: float, ys: Sequence[float], zs: Sequence[float], paint: Paint
-) -> list[PropPart]:
+def block(half_width: float, ys: Sequence[float], zs: Sequence[float], paint: Paint) -> list[Part]:
     (low, high), (rear, front) = ys, zs
     corners = [(low, rear), (high, rear), (high, front), (low, front)]
     return list(prism([(half_width, y, z) for y, z in corners], paint))
 
 
-def mirrored(points: ArrayLike, paint: Paint, normal: ArrayLike = ALL_ROUND) -> list[PropPart]:
-    """A part on the right, and its twin on the left."""
+def mirrored(points: ArrayLike, paint: Paint, normal: ArrayLike = ALL_ROUND) -> list[Part]:
+    """Return a part on the right, and its twin on the left."""
     flip = np.array([-1, 1, 1])
-    return [PropPart(points, paint, normal), PropPart(flip * points, paint, flip * normal)]
+    return [Part(points, paint, normal), Part(flip * points, paint, flip * normal)]

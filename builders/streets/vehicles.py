@@ -11,7 +11,7 @@ from builders.streets.solids import (
     RIGHT,
     Model,
     Paint,
-    PropPart,
+    Part,
     ball,
     block,
     box,
@@ -72,19 +72,18 @@ def car(kind: int) -> Model:
 @cache
 def truck(oncoming: bool) -> Model:
     cab = [(1.1, 0.45, 1.7), (1.05, 2.6, 1.7), (1.05, 2.6, 3.2), (1.1, 1.5, 3.6), (1.1, 0.45, 3.6)]
+    windscreen = box([-0.95, 0.95], [1.6], [3.57]) + box([-0.92, 0.92], [2.4], [3.28])
     front = [
         *mirrored(box([1.2, 1.4], [1.8, 2.25], [3.1, 3.2]), TYRE),
         *mirrored(box([1.0, 1.3], [2.1, 2.2], [3.1, 3.2]), TYRE),
         *prism(cab, BODY),
-        PropPart(
-            box([-0.95, 0.95], [1.6], [3.57]) + box([-0.92, 0.92], [2.4], [3.28]), GLASS, FRONT
-        ),
+        Part(windscreen, GLASS, FRONT),
         *mirrored(box([1.09], [1.6, 2.35], [2.2, 3.1]), GLASS, RIGHT),
     ]
     load = [
         *block(1.2, (0.95, 3.3), (-3.6, 1.6), Paint((225, 225, 220))),
         *mirrored(box([1.2], [1.7, 2.5], [-3.0, 1.0]), BODY, RIGHT),
-        PropPart(box([-0.02, 0.02], [1.0, 3.25], [-3.6]), HUB, BACK),
+        Part(box([-0.02, 0.02], [1.0, 3.25], [-3.6]), HUB, BACK),
     ]
     axles = (-2.1, 2.5)
     parts = [
@@ -106,9 +105,9 @@ def bus() -> Model:
         *_tyres(1.27, axles, 0.5),
         *mirrored(box([1.25, 1.5], [2.1, 2.55], [5.7, 5.8]), TYRE),
         *prism(hull, BODY),
-        PropPart(box([-1.05, 1.05], [1.7, 2.65], [-5.8]), GLASS, BACK),
-        PropPart(box([-1.15, 1.15], [1.15, 2.75], [5.8]), GLASS, FRONT),
-        PropPart(box([-0.8, 0.8], [2.48, 2.68], [5.8]), Paint((250, 180, 40)), FRONT),
+        Part(box([-1.05, 1.05], [1.7, 2.65], [-5.8]), GLASS, BACK),
+        Part(box([-1.15, 1.15], [1.15, 2.75], [5.8]), GLASS, FRONT),
+        Part(box([-0.8, 0.8], [2.48, 2.68], [5.8]), Paint((250, 180, 40)), FRONT),
         *_hubs(1.27, axles, 0.5),
         *_ends(1.27, 5.8, 0.8),
     ]
@@ -117,28 +116,28 @@ def bus() -> Model:
     return Model(("bus", parts))
 
 
-def _pane(face: PropPart) -> PropPart:
+def _pane(face: Part) -> Part:
     corners = np.asarray(face.points)
-    return PropPart(corners + (corners.mean(0) - corners) * 0.16, GLASS, face.normal)
+    return Part(corners + (corners.mean(0) - corners) * 0.16, GLASS, face.normal)
 
 
-def _tyres(half_width: float, axles: tuple[float, float], radius: float) -> Iterator[PropPart]:
+def _tyres(half_width: float, axles: tuple[float, float], radius: float) -> Iterator[Part]:
     for z in axles:
         yield from mirrored(wheel(half_width - 0.14, z, radius, 0.25), TYRE)
 
 
-def _hubs(half_width: float, axles: tuple[float, float], radius: float) -> Iterator[PropPart]:
+def _hubs(half_width: float, axles: tuple[float, float], radius: float) -> Iterator[Part]:
     for z in axles:
         yield from mirrored(disc((half_width, radius, z), radius, 0), TYRE, RIGHT)
         yield from mirrored(disc((half_width, radius, z), radius * 0.6, 0), HUB, RIGHT)
 
 
-def _ends(half_width: float, half_length: float, lights: float) -> Iterator[PropPart]:
-    """Bumpers, number plates, and lamps at the height `lights`."""
+def _ends(half_width: float, half_length: float, lights: float) -> Iterator[Part]:
+    """Yield bumpers, number plates, and lamps at the height `lights`."""
     lamp, bumper = [half_width - 0.45, half_width - 0.09], [0.1 - half_width, half_width - 0.1]
     for normal, paint, y in ((BACK, TAIL_LIGHT, lights), (FRONT, HEADLIGHT, lights - 0.14)):
         z = [(half_length - 0.06) * normal[2]]
-        yield PropPart(box(bumper, [y - 0.3, y - 0.2], z), Paint((45, 45, 48)), normal)
+        yield Part(box(bumper, [y - 0.3, y - 0.2], z), Paint((45, 45, 48)), normal)
         yield from mirrored(box(lamp, [y, y + 0.13], z), paint, normal)
-        yield PropPart(box([-0.25, 0.25], [y - 0.15, y - 0.05], z), PLATE, normal)
-    yield PropPart(box([-0.36, 0.36], [lights - 0.13, lights - 0.03], z), TYRE, FRONT)
+        yield Part(box([-0.25, 0.25], [y - 0.15, y - 0.05], z), PLATE, normal)
+    yield Part(box([-0.36, 0.36], [lights - 0.13, lights - 0.03], z), TYRE, FRONT)

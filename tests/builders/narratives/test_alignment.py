@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from builders.narratives import Recipe
-from builders.narratives import tagging as model1
+from builders.narratives import Recipe, tagging
 from builders.narratives.tagging import Corpus, commonest_label, hull_tags, viterbi
 from shards.labels import UNLABELLED
 from shards.tasks.traces import Recording
@@ -39,8 +38,8 @@ def test_model_1_agrees_with_brute_force(corpus, iterations):
     said = csr_array([np.bincount(words, minlength=WORDS) for words, _ in corpus])
     shown = np.array([[label in labels for label in range(LABELS)] for _, labels in corpus])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(model1, "NARRATIVES_AT_ONCE", 2)
-        counts = model1.aligned_counts(said, shown, iterations)
+        patch.setattr(tagging, "NARRATIVES_AT_ONCE", 2)
+        counts = tagging.aligned_counts(said, shown, iterations)
     np.testing.assert_allclose(counts, by_every_alignment(corpus, iterations), atol=1e-9)
 
 
