@@ -1,4 +1,4 @@
-"""What `eval` does not say: whether a model refuses what it should, and how it edits natives."""
+"""Measure what `eval` does not: no-op instructions, and change IoU on native objects."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,10 @@ from timmodel.editing.editor import Edit, Editor
 from timmodel.metrics.pixels import change_iou
 
 
-def requests(
+def no_op_requests(
     samples: Sequence[Sample], space: LabelSpace | None
 ) -> Iterator[tuple[str, np.ndarray, str]]:
-    """Images and instructions, each under its case. None should change anything."""
+    """Yield (case, image, instruction) for instructions that should change nothing."""
     for sample, other in zip(samples, reversed(samples), strict=True):
         source, text, meta = sample.source, sample.instruction, sample.meta
         if meta.extra.get("idempotent"):
@@ -36,8 +36,8 @@ def requests(
 def measure_behaviour(editor: Editor, samples: Sequence[Sample], own: list[Edit]) -> dict[str, Any]:
     """`own` holds the editor's answers to the samples' own instructions."""
     edits = defaultdict(list, possible=own)
-    if vain := list(requests(samples, editor.label_space)):
-        cases, images, texts = zip(*vain, strict=True)
+    if no_ops := list(no_op_requests(samples, editor.label_space)):
+        cases, images, texts = zip(*no_ops, strict=True)
         for case, edit in zip(cases, editor.apply(images, texts), strict=True):
             edits[case].append(edit)
     natives = defaultdict(list)

@@ -8,16 +8,13 @@ encodes for each sample, spread over the same cores. Its encodes are of the buil
 
 import argparse
 import io
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
+from benchmarks.timing import run_python, stopwatch
 from builders.cityscapes.files import dataset_root, find
 from builders.cityscapes.splits import is_official_test
 from builders.files import File
@@ -28,42 +25,27 @@ PICTURES = ("source.png", "target.png", "mask.png")
 KEPT_SAMPLES = 300
 
 
-def build(root: Path, out: Path, quota: int) -> tuple[float, float, float]:
-    """Wall and CPU seconds of the whole command, and the peak MiB of its largest process.
-
-    The peak is an upper bound: Linux starts a child's count at this script's own size.
-    """
-    words = ["build", "cityscapes", root, "--out", out, "--edits-per-frame", quota, "--overwrite"]
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "timdata", *map(str, words)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("the build failed")
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def unavoidable(pictures: list[list[Image.Image]], work: tuple[File, range]) -> float:
     file, samples = work
-    started = time.process_time()
-    Image.open(io.BytesIO(file.read())).load()
-    for sample in samples:
-        for picture in pictures[sample % len(pictures)]:
-            picture.save(io.BytesIO(), "PNG", compress_level=1)
-    return time.process_time() - started
+    with stopwatch() as elapsed:
+        Image.open(io.BytesIO(file.read())).load()
+        for sample in samples:
+            for picture in pictures[sample % len(pictures)]:
+                picture.save(io.BytesIO(), "PNG", compress_level=1)
+    return elapsed.cpu_seconds
 
 
 def floor(files: list[File], out: Path) -> tuple[int, float, float]:
-    """The number of samples in the build, and the floor's wall and CPU seconds."""
+    """Return the number of samples in the build, and the floor's wall and CPU seconds."""
     splits = list(open_shards(out).splits.values())
     count, first = sum(map(len, splits)), splits[0]
     records = map(first.record, range(0, len(first), 1 + len(first) // KEPT_SAMPLES))
     pictures = [[Image.open(io.BytesIO(r.members[n])).copy() for n in PICTURES] for r in records]
     ends = [count * index // len(files) for index in range(len(files) + 1)]
     work = list(zip(files, map(range, ends, ends[1:]), strict=True))
-    started = time.perf_counter()
-    cpu = sum(parallel_map(partial(unavoidable, pictures), work, chunk=16))
-    return count, time.perf_counter() - started, cpu
+    with stopwatch() as elapsed:
+        cpu = sum(parallel_map(partial(unavoidable, pictures), work, chunk=16))
+    return count, elapsed.seconds, cpu
 
 
 def main() -> None:
@@ -87,7 +69,9 @@ def main() -> None:
         print(f"{len(files):,} frames on {core_count()} cores")
         for quota in options.edits_per_frame:
             out = Path(scratch, "out")
-            wall, cpu, memory = build(root, out, quota)
+            words = "build", "cityscapes", root, "--out", out, "--edits-per-frame", quota
+            used = run_python("-m", "timdata", *words, "--overwrite")
+            wall, cpu, memory = used.seconds, used.cpu_seconds, used.peak_mib
             samples, floor_wall, floor_cpu = floor(list(files.values()), out)
             print(
                 f"{quota} edits a frame: {samples:,} samples in {wall:.1f} s, floor "

@@ -1,4 +1,4 @@
-"""The Recall@1 of a drawer who has every piece right, and only misplaces it.
+"""Measure CoDraw's Recall@1 when every piece is right and only its position is noisy.
 
 python -m benchmarks.codraw_ceiling ROOT [--art DIR]
 """

@@ -24,9 +24,9 @@ TIMED_EDIT = """async (count) => {
 
 
 def upload(page: Page, button: str, file: str) -> None:
-    with page.expect_file_chooser() as object_decoder:
+    with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name=button).click()
-    object_decoder.value.set_files(file)
+    chooser.value.set_files(file)
     page.wait_for_timeout(2000)
 
 

@@ -8,12 +8,11 @@ training shard, so they need no disk space and are read from the page cache.
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.timing import print_usage
 from shards.locate import open_shards
 from shards.manifest import MANIFEST
 from shards.writer import shard_path
@@ -25,17 +24,6 @@ samples = webdataset.WebDataset(sorted(glob.glob(sys.argv[1] + "/*/*.tar")), sha
 for sample in samples.decode("pil"):
     pass
 """
-
-
-def timed(title: str, *arguments: object) -> None:
-    """Print the wall time of `python ARGUMENTS`, and the peak memory of its largest process."""
-    started = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{title} failed")
-    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    print(f"{title:<44}{seconds:6.1f} s {cpu:6.1f} s of CPU {usage.ru_maxrss / 1024:5.0f} MiB")
 
 
 def million(build: Path, out: Path) -> str:
@@ -62,22 +50,24 @@ def million(build: Path, out: Path) -> str:
 
 def main(scratch: Path) -> None:
     timdata = "-m", "timdata"
-    timed("sample-data", *timdata, "sample-data", scratch / "streets")
+    print_usage("sample-data", *timdata, "sample-data", scratch / "streets")
     build = Path(sys.argv[1]) if sys.argv[1:] else scratch / "build"
     if not sys.argv[1:]:
-        timed(
+        print_usage(
             "build cityscapes", *timdata, "build", "cityscapes", scratch / "streets", "--out", build
         )
     samples = sum(map(len, open_shards(build).splits.values()))
     key = million(build, scratch / "million")
-    timed(f"{samples:,}: stock webdataset, decoding", "-c", STOCK_LOOP, build)
+    print_usage(f"{samples:,}: stock webdataset, decoding", "-c", STOCK_LOOP, build)
     for options in ([], ["--quick"]):
-        timed(" ".join([f"{samples:,}: verify", *options]), *timdata, "verify", build, *options)
+        print_usage(
+            " ".join([f"{samples:,}: verify", *options]), *timdata, "verify", build, *options
+        )
     for size, shards in ((samples, build), (MILLION, scratch / "million")):
         for options in ([], ["--html", str(scratch / "page.html")], ["--key", key]):
             title = " ".join([f"{size:,}: inspect", *options[:1]])
-            timed(title, *timdata, "inspect", shards, *options)
-    timed(f"{MILLION:,}: inspect --all", *timdata, "inspect", scratch / "million", "--all")
+            print_usage(title, *timdata, "inspect", shards, *options)
+    print_usage(f"{MILLION:,}: inspect --all", *timdata, "inspect", scratch / "million", "--all")
 
 
 if __name__ == "__main__":

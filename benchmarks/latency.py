@@ -1,41 +1,19 @@
 """How long a user waits: a warm edit from Python, and whole commands with their start-up."""
 
-import subprocess
-import sys
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
 
 import timmodel
+from benchmarks.timing import median_seconds, run_python
 from shards.images.pixels import encode_png, resize
 from shards.locate import open_shards
 
 LARGE = (2048, 1024)
 
 
-def seconds(call: Callable[[], object], repeats: int = 1) -> float:
-    """The median."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return median(times)
-
-
-def command(*words: object, **options: Any) -> None:
-    subprocess.run(
-        [sys.executable, "-m", "timmodel", *map(str, words)],
-        check=True,
-        stdout=sys.stderr,
-        **options,
-    )
-
-
 def measure_edit(run: Path, shards: str) -> dict[str, float]:
-    """Milliseconds for `Editor.apply`, from arrays and text to arrays."""
+    """Return the milliseconds of `Editor.apply`, from arrays and text to arrays."""
     editor, split = timmodel.Editor(run), open_shards(shards).split("test")
     samples = [split[number] for number in range(16)]
     times = {}
@@ -44,12 +22,12 @@ def measure_edit(run: Path, shards: str) -> dict[str, float]:
             [resize(s.source, size) for s in samples[:count]],
             [s.instruction for s in samples[:count]],
         )
-        times[f"{name}_ms"] = 1000 * seconds(lambda inputs=inputs: editor.apply(*inputs), 31)
+        times[f"{name}_ms"] = 1000 * median_seconds(partial(editor.apply, *inputs), 31)
     return times
 
 
 def measure_commands(run: Path, shards: str, scratch: Path) -> dict[str, dict[str, float]]:
-    """Seconds through the command, and through Python once the imports are done."""
+    """Return the seconds through the command, and through Python once the imports are done."""
     data = open_shards(shards)
     sample, out = data.split("test")[0], scratch / "edited.png"
     text, small, large = sample.instruction, scratch / "small.png", scratch / "large.png"
@@ -71,24 +49,15 @@ def measure_commands(run: Path, shards: str, scratch: Path) -> dict[str, dict[st
             ["search", run, small, text, "--shards", shards, "--split", split],
             lambda split=split: timmodel.search(run, small, text, shards, split=split),
         )
+    trained = scratch / "run"
     for steps in 1, 100:
         cases[f"train {steps}"] = (
-            [
-                "train",
-                "--shards",
-                shards,
-                "--out",
-                scratch / "run",
-                "--steps",
-                steps,
-                "--overwrite",
-            ],
-            lambda steps=steps: timmodel.train(
-                shards, scratch / "run", steps=steps, overwrite=True
-            ),
+            ["train", "--shards", shards, "--out", trained, "--steps", steps, "--overwrite"],
+            lambda steps=steps: timmodel.train(shards, trained, steps=steps, overwrite=True),
         )
     timmodel.edit(run, small, text, out)
-    return {
-        name: {"command_s": seconds(lambda words=words: command(*words)), "python_s": seconds(call)}
-        for name, (words, call) in cases.items()
-    }
+    times = {}
+    for name, (words, call) in cases.items():
+        command = run_python("-m", "timmodel", *words).seconds
+        times[name] = {"command_s": command, "python_s": median_seconds(call)}
+    return times

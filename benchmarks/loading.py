@@ -1,9 +1,10 @@
 """The trainer's loader beside stock `webdataset` with its decoder, on the same shards and cores."""
 
-import time
+from collections import deque
 from itertools import islice
 from typing import Any
 
+from benchmarks.timing import stopwatch
 from shards.locate import open_shards
 from shards.support.pools import core_count
 from timmodel.editing.config import preset_config
@@ -13,7 +14,7 @@ BATCH = 64
 
 
 def measure_loader(shards: str, settings: dict[str, Any]) -> dict[str, Any]:
-    """Samples a second over one epoch. Only ours also shuffles, scales and tokenises."""
+    """Return the samples a second over one epoch. Only ours also shuffles, scales and tokenises."""
     import webdataset
     from torch.utils.data import DataLoader
 
@@ -35,8 +36,7 @@ def measure_loader(shards: str, settings: dict[str, Any]) -> dict[str, Any]:
     }
     rates = {}
     for name, batches in passes.items():
-        started = time.perf_counter()
-        for _ in batches:
-            pass
-        rates[name] = len(split) / (time.perf_counter() - started)
+        with stopwatch() as elapsed:
+            deque(batches, 0)
+        rates[name] = len(split) / elapsed.seconds
     return {"samples": len(split), **rates}

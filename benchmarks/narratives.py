@@ -11,11 +11,7 @@ not: each narrative is given an image that has all its tags, over which a mouse 
 
 import json
 import re
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from itertools import cycle, groupby, islice
@@ -26,6 +22,7 @@ import typer
 from PIL import Image
 from scipy.signal import lfilter
 
+from benchmarks.timing import run_python, stopwatch
 from builders.narratives import RECIPES
 from builders.narratives.tagging import Corpus, hull_tags
 from shards.labels import UNLABELLED, coco_stuff
@@ -42,11 +39,11 @@ MICE = {"careful": (0.3, 0.01), "ordinary": (0.8, 0.04), "sloppy": (1.5, 0.08)}
 
 app = typer.Typer()
 
-Told = tuple[str, list[str], np.ndarray, Narrative]
+PairedNarrative = tuple[str, list[str], np.ndarray, Narrative]
 """A narrative's split, words and tags, and the image that it was given."""
 
 
-def matched(shards: str) -> Iterator[Told]:
+def matched(shards: str) -> Iterator[PairedNarrative]:
     splits, random = open_shards(shards, "narratives").splits, np.random.default_rng(0)
     records = [(name, record) for name, split in splits.items() for record in split.records()]
     masked = {r.meta().scene: r for _, r in records if r.meta().op != WORDS_ONLY}
@@ -58,9 +55,11 @@ def matched(shards: str) -> Iterator[Told]:
             yield split, words, tags, images[random.choice(fitting)]
 
 
-def simulated(told: Told, mouse: str, random: np.random.Generator) -> dict[str, object]:
+def simulated(
+    paired: PairedNarrative, mouse: str, random: np.random.Generator
+) -> dict[str, object]:
     """A line of Localized Narratives."""
-    (_, words, tags, image), (lag, deviation) = told, MICE[mouse]
+    (_, words, tags, image), (lag, deviation) = paired, MICE[mouse]
     edges = np.append(0, random.uniform(*WORD_SECONDS, len(words)).cumsum()).round(1)
     moments = np.arange(0, edges[-1] + TARGET_SECONDS, TARGET_SECONDS)
     spoken = edges[1:-1].searchsorted(moments + random.uniform(-lag, lag), "right")
@@ -93,9 +92,9 @@ def tags(shards: str, split: str = "test") -> None:
     print(f"{len(narratives):,} narratives; scored by split: {Counter(n[0] for n in narratives)}")
     for mouse in MICE:
         random, corpus, scored = np.random.default_rng(0), Corpus(), []
-        for told in narratives:
-            part, words, truth, image = told
-            recording = Recording.model_construct(**simulated(told, mouse, random))  # type: ignore[arg-type]
+        for paired in narratives:
+            part, words, truth, image = paired
+            recording = Recording.model_construct(**simulated(paired, mouse, random))  # type: ignore[arg-type]
             noisy = hull_tags(recording, image.layout)
             labels = np.flatnonzero(np.bincount(image.layout.ravel())[:UNLABELLED])
             corpus.add(words, noisy, labels)
@@ -137,9 +136,9 @@ def layouts(run: Path, shards: str, split: str = "test") -> None:
             else n.trace
             for n in items
         ]
-        started = time.process_time()
-        drawn = [narrator.follow(n.words, trace) for n, trace in zip(items, traces, strict=True)]
-        each = 1000 * (time.process_time() - started) / len(items)
+        with stopwatch() as elapsed:
+            drawn = list(map(narrator.follow, (n.words for n in items), traces))
+        each = 1000 * elapsed.cpu_seconds / len(items)
         iou = np.mean([layout_iou(d.labels, n.layout) for d, n in zip(drawn, items, strict=True)])
         print(f"{mouse or 'no'} mouse: {iou:.3f} on {len(items)}, {each:.0f} ms of CPU each")
 
@@ -148,7 +147,7 @@ def layouts(run: Path, shards: str, split: str = "test") -> None:
 def build(shards: str, coco: Path, narratives: int = 2000, workers: int = 2) -> None:
     """Time the command, beside merely parsing its input. Every narrative has its own image."""
     random = np.random.default_rng(0)
-    kinds = [simulated(told, "ordinary", random) for told in islice(matched(shards), 500)]
+    kinds = [simulated(paired, "ordinary", random) for paired in islice(matched(shards), 500)]
     photos = {int(path.stem): path for path in coco.resolve().rglob("*.jpg")}
     with tempfile.TemporaryDirectory() as scratch:
         lines, images = Path(scratch, "narratives.jsonl"), Path(scratch, "coco")
@@ -160,19 +159,16 @@ def build(shards: str, coco: Path, narratives: int = 2000, workers: int = 2) -> 
                 (images / f"{number:012}.jpg").symlink_to(photos[image])
                 (images / f"{number:012}.png").symlink_to(maps[image])
                 print(json.dumps(line | {"image_id": str(number)}), file=file)
-        started = time.process_time()
-        with lines.open() as file:
+        with stopwatch() as elapsed, lines.open() as file:
             for text in file:
                 json.loads(text)
-        print(f"json.loads alone: {time.process_time() - started:.1f} s of CPU")
+        print(f"json.loads alone: {elapsed.cpu_seconds:.1f} s of CPU")
         command = ["timdata", "build", "narratives", lines, "--coco", images, "--workers", workers]
-        started = time.monotonic()
-        subprocess.run([sys.executable, "-m", *map(str, command), "--out", f"{scratch}/out"])
-        seconds, used = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+        used = run_python("-m", *command, "--out", f"{scratch}/out")
         print(
-            f"{narratives:,} narratives, {lines.stat().st_size >> 20:,} MiB: {seconds:.0f} s, "
-            f"{1000 * (used.ru_utime + used.ru_stime) / narratives:.1f} ms of CPU each, "
-            f"largest process {used.ru_maxrss / 1024:.0f} MiB"
+            f"{narratives:,} narratives, {lines.stat().st_size >> 20:,} MiB: {used.seconds:.0f} s, "
+            f"{1000 * used.cpu_seconds / narratives:.1f} ms of CPU each, "
+            f"largest process {used.peak_mib:.0f} MiB"
         )
 
 

@@ -7,24 +7,22 @@ so nothing is downloaded.
 """
 
 import argparse
-import time
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from benchmarks.timing import step_seconds, warm_up
 from shards.labels import cityscapes
 from shards.support.settings import assignments
 from timmodel.config import resolve_preset
-from timmodel.devices import pick_device
+from timmodel.devices import keep_freed_memory, pick_device
 from timmodel.rendering.config import PRESETS, RenderConfig
 from timmodel.rendering.losses import Rendering
 from timmodel.rendering.network import PhotoGenerator
 from timmodel.training.launch import default_preset
 from timmodel.training.loader import Arrays, working_size
 from timmodel.training.step import Step
-
-WARM_UP_STEPS = 5
 
 
 def new_objective(config: RenderConfig) -> Rendering:
@@ -33,7 +31,7 @@ def new_objective(config: RenderConfig) -> Rendering:
 
 
 def plain(config: RenderConfig, arrays: Arrays) -> Callable[[], object]:
-    """The loop that one would write first, with torch's defaults."""
+    """Return a naive training step, with torch's defaults."""
     device = pick_device(config.runtime.device)
     objective = new_objective(config).to(device).requires_grad_(False)
     parts = [part.requires_grad_() for part, _ in objective.trained()]
@@ -54,13 +52,9 @@ def tuned(config: RenderConfig, arrays: Arrays) -> Callable[[], object]:
     return lambda: step(arrays, 0.1, 0)
 
 
-def seconds(step: Callable[[], object], count: int) -> float:
-    started = time.perf_counter()
-    for _ in range(count):
-        step()
+def wait() -> None:
     if torch.cuda.is_available():
         torch.cuda.synchronize()
-    return time.perf_counter() - started
 
 
 def main() -> None:
@@ -69,6 +63,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=30)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
+    keep_freed_memory()
     settings = {"loss.perceptual": 0} | assignments(options.set)
     config = resolve_preset(RenderConfig, PRESETS, options.preset, settings)
     (width, height), batch = working_size(config.train, (2048, 1024)), config.train.batch
@@ -84,10 +79,10 @@ def main() -> None:
     times = []
     for title, make in ("plain eager float32", plain), ("tuned", tuned):
         step = make(config, arrays)
-        warm_up = seconds(step, WARM_UP_STEPS)
-        times.append(1000 * seconds(step, options.steps) / options.steps)
+        start_up = warm_up(step, wait)
+        times.append(1000 * step_seconds(step, wait, steps=options.steps))
         print(
-            f"{title:<20}{times[-1]:8.1f} ms a step, after {warm_up:.1f} s to warm up", flush=True
+            f"{title:<20}{times[-1]:8.1f} ms a step, after {start_up:.1f} s of warm-up", flush=True
         )
     print(f"{times[0] / times[1]:.1f}x")
 

@@ -22,15 +22,11 @@ from threading import Thread
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.inspect import timed
-from builders.base import Map, Plan
-from shards.labels import cityscapes
-from shards.locate import open_shards
-from shards.manifest import About
+from benchmarks.timing import print_usage
+from builders.base import Map
 from shards.order import batch_order
 from shards.remote.streaming import check_cache_holds, read_ahead
-from shards.sample import Meta
-from timdata.build.runner import run_build
+from timdata import About, Meta, Plan, cityscapes, open_shards, run_build
 
 SIZES = (20_000, 200_000, 1_000_000)
 BATCH = 64
@@ -69,7 +65,7 @@ def build(out: str, count: str) -> None:
 
 
 def stream(shards: str, window: str = "") -> None:
-    """One shuffled epoch of records, read as the trainer's loader reads them."""
+    """Read one shuffled epoch of records, as the trainer's loader reads them."""
     split = open_shards(shards).split("train")
     width = int(window or split.window)
     check_cache_holds(split, width)
@@ -96,12 +92,13 @@ def sizes(*counts: str) -> None:
     for count in map(int, counts or SIZES):
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch, "build")
-            timed(f"{count:,}: build", *this, "build", out, count)
-            timed(f"{count:,}: inspect", "-m", "timdata", "inspect", out)
-            timed(f"{count:,}: a shuffled epoch from disk", *this, "stream", out)
+            print_usage(f"{count:,}: build", *this, "build", out, count)
+            print_usage(f"{count:,}: inspect", "-m", "timdata", "inspect", out)
+            print_usage(f"{count:,}: a shuffled epoch from disk", *this, "stream", out)
             cache = {"TIMDATA_CACHE": f"{scratch}/cache", "TIMDATA_CACHE_GIB": "0.125"}
-            with served(out) as url, patch.dict("os.environ", cache):
-                timed(f"{count:,}: over HTTP, 128 MiB cache", *this, "stream", url, REMOTE_WINDOW)
+            with served(out) as url:
+                title = f"{count:,}: over HTTP, 128 MiB cache"
+                print_usage(title, *this, "stream", url, REMOTE_WINDOW, env=cache)
 
 
 def workers(root: str) -> None:
@@ -115,7 +112,7 @@ def workers(root: str) -> None:
         ):
             options = "--engine", engine, "--workers", count, "--edits-per-frame", quota
             words = "timdata", "build", "cityscapes", root, "--out", out, *options
-            timed(" ".join(map(str, options)), "-m", *words)
+            print_usage(" ".join(map(str, options)), "-m", *words)
             print(f"  {sum(map(len, open_shards(out).splits.values())):,} samples")
             shutil.rmtree(out)
 

@@ -22,7 +22,7 @@ TRAITS = {"shape": SHAPES, "colour": COLOURS, "size": SIZES}
 CHOICES = 1 + max(map(len, TRAITS.values()))
 PICTURES, STEPS, BATCH = 8000, 2500, 96
 SIDE = 40
-"""Of the close-up of one place."""
+"""The side, in pixels, of the crop of one grid cell."""
 MAX_GRAIN, MAX_STAIN = 6, 16
 
 
@@ -46,7 +46,7 @@ def windows(samples: Sequence[Sample]) -> list[tuple[slice, slice]]:
 
 
 def roughened(x: Tensor) -> Tensor:
-    """Shifted, softened, stained and grainy, so that the reader goes by form and not by finish."""
+    """Augment with shifts, blur, stains and noise, so that the reader relies on shape."""
     x = x.roll(torch.randint(-2, 3, (2,)).tolist(), (2, 3))
     blur, grain, stain = torch.rand(3, len(x), 1, 1, 1, device=x.device)
     x = x.lerp(F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), blur)

@@ -4,11 +4,7 @@ python -m benchmarks.scoring SHARDS [--split test] [--limit N] [--run RUN]
 """
 
 import math
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from benchmarks.timing import median_seconds, run_python, stopwatch
 from shards.images.pixels import encode_png, size_of
 from shards.locate import open_shards
 from shards.sample import Sample
@@ -26,7 +23,7 @@ QUERIES = 256
 
 
 def near_miss(sample: Sample) -> np.ndarray:
-    """The right edit, a few pixels off."""
+    """Return the right edit, shifted by a few pixels."""
     where, what = (np.roll(x, 3, axis=1) for x in (sample.mask > 0, sample.target))
     image = sample.source.copy()
     image[where] = what[where]
@@ -34,7 +31,7 @@ def near_miss(sample: Sample) -> np.ndarray:
 
 
 def noisy(sample: Sample) -> np.ndarray:
-    """The target with half its pixels shuffled: fine detail, which the bound knows least of."""
+    """Shuffle half the target's pixels. Such fine detail is the worst case for the bound."""
     random, image = np.random.default_rng(0), sample.target.copy()
     where = random.random(image.shape[:2]) < 0.5
     image[where] = random.permutation(image[where])
@@ -42,26 +39,18 @@ def noisy(sample: Sample) -> np.ndarray:
 
 
 def dense_seconds(embedding: Embedding, images: Sequence[np.ndarray], gallery: int) -> float:
-    """A query's share of the float32 product, timed on one block of the gallery."""
+    """Return a query's share of the float32 product, timed on one block of the gallery."""
     block = np.zeros((len(images), math.prod(embedding.grid)), np.float32)
     for row, vector in zip(block, embedding.embed(images), strict=True):
         row[slice(None) if vector.at is None else vector.at] = vector.values
-    queries, start = block.copy(), time.perf_counter()
-    queries @ block.T
-    return (time.perf_counter() - start) * gallery / len(images) ** 2
+    queries = block.copy()
+    return median_seconds(lambda: queries @ block.T) * gallery / len(images) ** 2
 
 
 def time_eval(scored: Path, trial: ScoredSplit) -> None:
     command = ["eval", str(scored), "--shards", trial.shards.name, "--split", trial.name]
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "timmodel", *command, "--limit", str(trial.count)],
-        check=True,
-        capture_output=True,
-    )
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-    print(f"timmodel eval: {seconds:.1f} s, at most {peak:.2f} GiB")
+    used = run_python("-m", "timmodel", *command, "--limit", trial.count)
+    print(f"timmodel eval: {used.seconds:.1f} s, at most {used.peak_mib / 1024:.2f} GiB")
 
 
 def time_retrieval(trial: ScoredSplit) -> None:
@@ -72,9 +61,10 @@ def time_retrieval(trial: ScoredSplit) -> None:
     gibibytes = 4 * targets.count * math.prod(embedding.grid) / 2**30
     print(f"dense product: {1000 * dense:.2f} ms a query, on a gallery of {gibibytes:.1f} GiB")
     for name, query in {"copy": lambda s: s.source, "near miss": near_miss, "noisy": noisy}.items():
-        images, start = list(map(query, samples)), time.perf_counter()
-        targets.ranks(images, range(len(images)))
-        print(f"{name}: {1000 * (time.perf_counter() - start) / len(images):.2f} ms a query")
+        images = list(map(query, samples))
+        with stopwatch() as elapsed:
+            targets.ranks(images, range(len(images)))
+        print(f"{name}: {1000 * elapsed.seconds / len(images):.2f} ms a query")
 
 
 def main(

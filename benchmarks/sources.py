@@ -7,11 +7,7 @@ python -m benchmarks.sources speed [--samples N] [--codraw ROOT]
 
 import csv
 import json
-import resource
 import shutil
-import subprocess
-import sys
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +20,7 @@ import typer
 from PIL import Image
 
 import timdata
+from benchmarks.timing import median_seconds, run_python
 from builders import codraw, shapes
 from builders.base import Rejection
 from builders.codraw.canvas import ClipArt
@@ -83,43 +80,40 @@ def speed(samples: int = 200, codraw: Path | None = None) -> None:
     """Seconds through the command and through Python, on about `samples` triples."""
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
-        race = partial(_race, scratch / "out")
+        time_both = partial(_time_both, scratch / "out")
         sizes: dict[str, Any] = {"train_samples": samples // 2, "test_samples": samples // 2}
         words = ["build", "shapes", "--samples", samples // 2]
-        race("shapes", words, partial(timdata.build_shapes, **sizes))
-        race("jitter", [*words, "--jitter"], partial(timdata.build_shapes, jitter=True, **sizes))
+        time_both("shapes", words, partial(timdata.build_shapes, **sizes))
+        time_both(
+            "jitter", [*words, "--jitter"], partial(timdata.build_shapes, jitter=True, **sizes)
+        )
         built = (scratch / "out").rename(scratch / "shapes")
         for format in ("parquet", "folders", "tim-gan"):
             export = partial(timdata.export, built, format=format)
-            race(f"export {format}", ["export", built, "--format", format], export)
+            time_both(f"export {format}", ["export", built, "--format", format], export)
             root = (scratch / "out").rename(scratch / format)
-            race(f"folder {format}", ["build", "folder", root], partial(timdata.build_folder, root))
+            time_both(
+                f"folder {format}", ["build", "folder", root], partial(timdata.build_folder, root)
+            )
         root = _as_css(scratch / "tim-gan", scratch / "css")
-        race("css", ["build", "css", root], partial(timdata.build_css, root))
+        time_both("css", ["build", "css", root], partial(timdata.build_css, root))
         if codraw:
             root, art = _first_dialogues(codraw, samples, scratch / "codraw.json"), codraw / "Pngs"
             build = partial(timdata.build_codraw, root, art=art)
-            race("codraw", ["build", "codraw", root, "--art", art], build)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"largest process: {peak:.0f} MiB")
+            time_both("codraw", ["build", "codraw", root, "--art", art], build)
 
 
-def _race(out: Path, title: str, words: list[Any], call: Callable[..., object]) -> None:
-    line = [sys.executable, "-m", "timdata", *map(str, words), "--out", str(out)]
-    seconds = []
-    for run in (
-        lambda: subprocess.run(line, check=True, capture_output=True),
-        lambda: call(out=out),
-    ):
-        shutil.rmtree(out, ignore_errors=True)
-        started = time.perf_counter()
-        run()
-        seconds.append(time.perf_counter() - started)
-    print(f"{title:16} command {seconds[0]:6.2f} s   Python {seconds[1]:6.2f} s", flush=True)
+def _time_both(out: Path, title: str, words: list[Any], call: Callable[..., object]) -> None:
+    shutil.rmtree(out, ignore_errors=True)
+    used = run_python("-m", "timdata", *words, "--out", out)
+    shutil.rmtree(out)
+    python = median_seconds(partial(call, out=out))
+    command = f"{used.seconds:6.2f} s ({used.cpu_seconds:.1f} s of CPU)"
+    print(f"{title:16} Python {python:6.2f} s   command {command}", flush=True)
 
 
 def _as_css(export: Path, root: Path) -> Path:
-    """The same pairs in CSS's layout, since the real set cannot be assumed."""
+    """Write the same pairs in CSS's layout, so that the real set is not needed."""
     (root / "images").mkdir(parents=True)
     data = {}
     for split in ("train", "test"):

@@ -1,13 +1,14 @@
 """The time of a training step, loader included, beside the same step in plain eager float32."""
 
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import count, repeat
 from typing import Any
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.timing import step_seconds, warm_up
 from shards.locate import open_shards
 from timmodel.devices import pick_device
 from timmodel.editing.config import EditConfig, preset_config
@@ -16,7 +17,6 @@ from timmodel.training.loader import Arrays
 from timmodel.training.step import Step
 
 PLAIN = {"runtime.precision": "float32", "runtime.compile": False, "runtime.cuda_graph": False}
-WARM_UP_STEPS = 5
 
 
 class Rig:
@@ -30,23 +30,14 @@ class Rig:
         )
         self.batch = next(self.loader.batches(self.stage.batch))
 
-    def milliseconds(self, batches: Iterator[Arrays], seconds: float) -> float:
-        for number in range(WARM_UP_STEPS):
-            self.step(next(batches), 0.5, number)
-        self.step.mean_losses()
-        started = time.perf_counter()
-        for number in count(1):
-            self.step(next(batches), 0.5, number)
-            if time.perf_counter() - started > seconds:
-                break
-        self.step.mean_losses()
-        return 1000 * (time.perf_counter() - started) / number
+    def stepping(self, batches: Iterator[Arrays]) -> Callable[[], None]:
+        numbers = count()
+        return lambda: self.step(next(batches), 0.5, next(numbers))
 
-    def warm_up(self) -> float:
-        """Seconds until steps run at full speed."""
-        started = time.perf_counter()
-        self.milliseconds(repeat(self.batch), 0)
-        return time.perf_counter() - started
+    def milliseconds(self, batches: Iterator[Arrays], seconds: float) -> float:
+        step, wait = self.stepping(batches), self.step.mean_losses
+        warm_up(step, wait)
+        return 1000 * step_seconds(step, wait, seconds=seconds)
 
     def teraflop(self) -> float:
         with FlopCounterMode(display=False) as counter:
@@ -55,13 +46,13 @@ class Rig:
 
 
 def peak_teraflops(device: torch.device) -> float:
-    """Of a large bfloat16 matrix product."""
+    """Measure the device's speed on a large bfloat16 matrix product."""
     side = 8192 if device.type == "cuda" else 2048
     matrix = torch.randn(side, side, device=device, dtype=torch.bfloat16)
-    (matrix @ matrix)[0, 0].item()
-    started = time.perf_counter()
-    [matrix @ matrix for _ in range(10)][-1][0, 0].item()
-    return 10 * 2 * side**3 / (time.perf_counter() - started) / 1e12
+    product = torch.empty_like(matrix)
+    step, wait = partial(torch.matmul, matrix, matrix, out=product), product[0, 0].item
+    warm_up(step, wait)
+    return 2 * side**3 / step_seconds(step, wait, steps=10) / 1e12
 
 
 def measure_step(
@@ -69,7 +60,7 @@ def measure_step(
 ) -> dict[str, Any]:
     config, device = preset_config(preset, settings), pick_device()
     tuned = Rig(shards, config)
-    start_up = tuned.warm_up()
+    start_up = warm_up(tuned.stepping(repeat(tuned.batch)), tuned.step.mean_losses)
     memory = torch.cuda.max_memory_reserved() / 2**30 if device.type == "cuda" else None
     return {"start_up_s": start_up, "gpu_gib": memory, **compare(tuned, shards, config, seconds)}
 

@@ -13,7 +13,6 @@ commands  train, eval, edit and search, by the command and from Python, small an
 
 import argparse
 import json
-import os
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,21 +20,22 @@ from typing import Any
 
 import timmodel
 from benchmarks.behaviour import measure_behaviour
-from benchmarks.latency import command, measure_commands, measure_edit
+from benchmarks.latency import measure_commands, measure_edit
 from benchmarks.loading import measure_loader
 from benchmarks.scene_reader import SceneReader, scene_of
 from benchmarks.step import measure_step
+from benchmarks.timing import run_python
 from shards.locate import open_shards
 from shards.sample import Sample
 from shards.support.settings import assignments
-from timmodel.devices import pick_device
+from timmodel.devices import keep_freed_memory, pick_device
 from timmodel.editing.editor import Edit
 from timmodel.runs import Run
 from timmodel.training.journal import read_journal
 from timmodel.training.launch import default_preset
 
 SCORES = ("recall@1", "change_iou", "edit_accuracy")
-LOOKED_AT = 3000
+JUDGED_SAMPLES = 3000
 """Samples for the measures that `eval` does not take."""
 
 
@@ -43,14 +43,15 @@ def learn(options: argparse.Namespace, name: str, preset: str, minutes: float) -
     run = options.out / name
     changes = [word for change in options.set for word in ("--set", change)]
     with TemporaryDirectory() as cold:
-        command(
-            *("train", "--shards", options.shards, "--out", run, "--preset", preset),
+        run_python(
+            *("-m", "timmodel", "train"),
+            *("--shards", options.shards, "--out", run, "--preset", preset),
             *("--minutes", minutes, "--overwrite", *changes),
-            env=os.environ | {"TORCHINDUCTOR_CACHE_DIR": cold, "TRITON_CACHE_DIR": cold},
+            env={"TORCHINDUCTOR_CACHE_DIR": cold, "TRITON_CACHE_DIR": cold},
         )
     report = timmodel.evaluate(run, options.shards, options.split, limit=options.limit)
     editor, split = timmodel.Editor(run), open_shards(options.shards).split(options.split)
-    samples = [split[position] for position in split.spaced(LOOKED_AT)]
+    samples = [split[position] for position in split.spaced(JUDGED_SAMPLES)]
     edits = editor.apply([s.source for s in samples], [s.instruction for s in samples])
     model = report["model"]
     groups = {"all": model, **model["by_op"], **model["by_origin"], **model["by_wording"]}
@@ -124,6 +125,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, help="score only the split's first samples")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
+    keep_freed_memory()
     for row in options.rows:
         figures = json.dumps({row: measure(row, options)})
         print(json.dumps(json.loads(figures, parse_float=lambda x: round(float(x), 3))), flush=True)
