@@ -1,5 +1,6 @@
 """Check a single output file before the work that would fill it."""
 
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -12,7 +13,12 @@ from shards.support.ownership import read_record
 from shards.support.unrecorded import build_files, run_files
 
 PAGE_SUFFIXES = ".html", ".htm"
-MARKERS = {"timdata.json": "an export", "sample-data.json": "sample data", "key.json": "a study"}
+UNRECORDED = {
+    "timdata.json": ("an export", r"data/.+\.parquet|(train|val|test)(_\w+|/\w+)(/.+|\.json)"),
+    "sample-data.json": ("sample data", r"(gtFine|leftImg8bit|camera)/.+"),
+    "key.json": ("a study", r"page/.+"),
+}
+"""A folder with no record is known by its marker, and these are the other names that it uses."""
 DEEPEST_OWNED = 4
 """No file of ours lies more folders than this below its record."""
 
@@ -59,9 +65,8 @@ def _owner(folder: LocalFolder, name: str) -> str | None:
     for noun, files in ("a build", build_files(folder)), ("a run", run_files(folder)):
         if name in files:
             return noun
-    # With no record to ask, a marker is ours, and so is all that lies in the folders beside it.
-    if folder.exists(name) and ("/" in name or name in MARKERS or name.endswith("_meta.json")):
-        for marker, noun in MARKERS.items():
-            if b'"format_version"' in (folder.read(marker) or b""):
-                return noun
+    for marker, (noun, names) in UNRECORDED.items():
+        ours = (name == marker or re.fullmatch(names, name)) and folder.exists(name)
+        if ours and b'"format_version"' in (folder.read(marker) or b""):
+            return noun
     return None

@@ -219,3 +219,14 @@ def test_a_readme_written_during_an_interrupted_build_is_the_user_s(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(InputError, match=r"README\.md"):
         run_build(Toy(), tmp_path, workers=1)
+
+
+
+
+def test_an_unrecorded_export_does_not_claim_the_folders_beside_it(small, tmp_path):
+    timdata.export(small, tmp_path, "folders", workers=1)
+    (tmp_path / ".timdata-files.jsonl").unlink()
+    for _ in range(2):
+        timdata.inspect(small, sheet=tmp_path / "notes/sheet.png", workers=1)
+    with pytest.raises(InputError, match="is part of an export"):
+        timdata.inspect(small, sheet=tmp_path / "train/source/0000000.png", workers=1)

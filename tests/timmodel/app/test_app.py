@@ -39,9 +39,9 @@ def edit(page, text):
 
 
 def upload(page, path, button="Upload a map"):
-    with page.expect_file_chooser() as object_decoder:
+    with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name=button).click()
-    object_decoder.value.set_files(path)
+    chooser.value.set_files(path)
 
 
 def downloaded(page, name):
