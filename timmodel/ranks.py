@@ -39,9 +39,8 @@ class Ranks:
             return list(values)
         with _exchange() as torch:
             agreed = torch.tensor(values, dtype=torch.float64)
-            _latest[:] = [
-                torch.distributed.all_reduce(agreed, torch.distributed.ReduceOp.MAX, async_op=True)
-            ]
+            maximum = torch.distributed.ReduceOp.MAX
+            _latest[:] = [torch.distributed.all_reduce(agreed, maximum, async_op=True)]
             _latest[0].wait()
         return agreed.tolist()
 

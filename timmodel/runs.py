@@ -69,7 +69,9 @@ class Run:
         self.text = self.folder / "text"
 
     def info(self, kind: type[Info]) -> Info:
-        values = self._read_config()
+        if not self.config.is_file():
+            raise InputError(f"{self.folder} is not a run: it has no {self.config.name}.")
+        values = read_versioned(self.config.read_bytes(), self.config, FORMAT_VERSION)
         if values.get("task") != (task := kind.model_fields["task"].default):
             raise InputError(f"{self.folder} was trained for {values.get('task')}, not for {task}.")
         return kind.checked(values, self.config)
@@ -93,18 +95,12 @@ class Run:
             raise InputError(f"{self.folder} has no checkpoint yet. Let its training run on.")
         fill(model, load_tensors(self.weights)[0], self.weights)
 
-    def _read_config(self) -> dict[str, Any]:
-        if not self.config.is_file():
-            raise InputError(f"{self.folder} is not a run: it has no {self.config.name}.")
-        return read_versioned(self.config.read_bytes(), self.config, FORMAT_VERSION)
-
 
 def run_options(config: RunConfig, data_fingerprint: str) -> dict[str, Any]:
     """Return all that must stay the same for a run to be resumed."""
     options = dict(flatten(config.model_dump(mode="json", exclude={"runtime"})))
-    return {k: v for k, v in options.items() if k not in config.UNUSED} | {
-        "data.fingerprint": data_fingerprint
-    }
+    used = {key: value for key, value in options.items() if key not in config.UNUSED}
+    return used | {"data.fingerprint": data_fingerprint}
 
 
 def resumable_options(

@@ -12,8 +12,7 @@ from PIL import Image
 
 from shards.images.sheets import data_uri
 from shards.support.errors import InputError
-from timmodel.app.edit_tab import AT_ONCE
-from timmodel.app.views import file_uri, html
+from timmodel.app.views import AT_ONCE, file_uri, html
 from timmodel.narration.narrator import Narrator
 from timmodel.rendering.renderer import Renderer
 
@@ -68,12 +67,8 @@ class DrawTab:
         except InputError as error:
             message = gr.HTML(html("message", text=str(error)), visible=True)
             return gr.skip(), gr.skip(), message, gr.skip()
-        return (
-            changed,
-            "" if len(changed) > len(strokes) else gr.skip(),
-            gr.HTML(visible=False),
-            view,
-        )
+        phrase = "" if len(changed) > len(strokes) else gr.skip()
+        return changed, phrase, gr.HTML(visible=False), view
 
     def _view(self, strokes: Strokes) -> str:
         if not strokes:

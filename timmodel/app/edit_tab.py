@@ -1,28 +1,70 @@
 """The tab in which an image is edited by instruction."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import gradio as gr
 import numpy as np
 from PIL import Image
 
+from shards.images.files import FORMATS, ImageFile, read_image
 from shards.images.pixels import picture, size_of
 from shards.images.sheets import mask_overlay
+from shards.labels import LabelSpace
 from shards.support.errors import InputError
 from timmodel.app.examples import Example
-from timmodel.app.history import History, read_upload
-from timmodel.app.views import file_uri, html, preview, shrunk
+from timmodel.app.views import AT_ONCE, file_uri, html, preview, shrunk
 from timmodel.editing.editor import Edit, Editor
 from timmodel.rendering.blending import check_photo
 from timmodel.rendering.renderer import Renderer
 
-AT_ONCE: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
-"""Events bypass Gradio's queue, whose polling would take longer than an edit does."""
+MAX_PIXELS = 4096 * 3072
+"""A small file can unpack to a huge picture, so the limit on bytes is not enough."""
+MAX_EDITS = 30
+"""A chain is limited to this many edits, since the server keeps each in memory for undo."""
+
+
+def read_upload(file: str, space: LabelSpace | None) -> ImageFile:
+    """Read an upload and delete it. An error gives the file's name, not its path on the server."""
+    path = Path(file)
+    try:
+        with (
+            suppress(OSError, Image.DecompressionBombError),  # `read_image` words these
+            Image.open(path, formats=list(FORMATS.values())) as header,
+        ):
+            if header.width * header.height > MAX_PIXELS:
+                raise InputError(f"{path} has over {MAX_PIXELS:,} pixels. Scale it down.")
+        return read_image(path, space)
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), path.name)) from None
+    finally:
+        path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    image: ImageFile
+    photo: np.ndarray | None = None
+    edits: tuple[tuple[str, Edit], ...] = ()
+    """Each edit is kept with its instruction."""
+
+    @property
+    def current(self) -> np.ndarray:
+        return self.edits[-1][1].image if self.edits else self.image.pixels
+
+    def after(self, instruction: str, edit: Edit) -> Self:
+        if len(self.edits) >= MAX_EDITS:
+            raise InputError(f"a chain holds {MAX_EDITS} edits. Download the result and upload it.")
+        return replace(self, edits=(*self.edits, (instruction, edit)))
+
+    def undone(self) -> Self:
+        return replace(self, edits=self.edits[:-1])
 
 
 class EditTab:

@@ -1,5 +1,6 @@
 """`timmodel serve`: put the tabs on one page, and listen."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +11,15 @@ from typing import TYPE_CHECKING
 
 from shards.locate import Shards
 from shards.support.errors import InputError
-from shards.support.files import PathLike
+from shards.support.files import PathLike, local_path
 from timmodel.app.examples import load_examples
 from timmodel.editing.editor import Editor
-from timmodel.narration import is_narrator
 from timmodel.narration.narrator import Narrator
 from timmodel.rendering.renderer import Renderer
 
 if TYPE_CHECKING:
     from gradio import Blocks
 
-LOOPBACK = "127.0.0.1"
 MAX_UPLOAD_BYTES = 20 * 2**20
 UPLOAD_FOLDER = "GRADIO_TEMP_DIR"
 SWEEP_SECONDS = 600
@@ -33,7 +32,7 @@ def serve(
     *,
     render: PathLike | None = None,
     examples: Shards | None = None,
-    host: str = LOOPBACK,
+    host: str = "127.0.0.1",
     port: int | None = None,
     device: str | None = None,
 ) -> Iterator[str]:
@@ -43,7 +42,7 @@ def serve(
     """
     if not find_spec("gradio"):
         raise InputError("the editor needs Gradio: pip install gradio")
-    model = Narrator(run, device) if is_narrator(run) else Editor(run, device)
+    model = Narrator(run, device) if _is_narrator(run) else Editor(run, device)
     if examples and isinstance(model, Narrator):
         raise InputError(f"--examples are for an editor, and {run} is a narrator. Leave them out.")
     renderer = Renderer(render, device) if render else None
@@ -67,6 +66,13 @@ def serve(
                     EditTab(model, renderer, offered).lay_out(page)
         with _listening(page, host, port) as url:
             yield url
+
+
+def _is_narrator(run: PathLike) -> bool:
+    try:
+        return json.loads((local_path(run) / "config.json").read_bytes())["task"] == "narratives"
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from shards.images.sheets import data_uri, fitted
 from shards.labels import LabelSpace
 from shards.support.pages import filled
 
+AT_ONCE: dict[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+"""Events bypass Gradio's queue, whose polling would take longer than an edit does."""
 PREVIEW = (768, 768)
 """A preview has at most this many pixels across and down."""
 

@@ -138,12 +138,11 @@ def object_components(mask: np.ndarray, boxes: list[Box]) -> np.ndarray:
     return mask * kept.take(patches) if kept[1:].any() else mask
 
 
-def _choose(rows: Tensor, first: Tensor, second: Tensor) -> Tensor:
-    return torch.where(rows.view(-1, *[1] * (first.ndim - 1)), first, second)
-
-
 def _replaced(batch: Batch, rows: Tensor, changes: Batch) -> Batch:
-    return batch | {name: _choose(rows, new, batch[name]) for name, new in changes.items()}
+    return batch | {
+        name: torch.where(rows.view(-1, *[1] * (new.ndim - 1)), new, batch[name])
+        for name, new in changes.items()
+    }
 
 
 def mirror(batch: Batch, share: float) -> Batch:

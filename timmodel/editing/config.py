@@ -3,23 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from shards.support.settings import Settings
-from timmodel.config import (
-    MINILM,
-    Decay,
-    RunConfig,
-    resolve_preset,
-)
-from timmodel.runs import (
-    RunInfo,
-)
+from timmodel.config import MINILM, Decay, RunConfig, resolve_preset
+from timmodel.runs import RunInfo
 
 Channels = Annotated[int, Field(ge=16, le=4096, multiple_of=16)]
 Depth = Annotated[int, Field(ge=1, le=64)]

@@ -36,13 +36,13 @@ def info(
         config, data = described.config.updated(settings or {}, "--set"), described.data
         if config.train != described.config.train:
             data = data.updated({"size": working_size(config.train, data.size)})
-        if any(key.startswith("model.text_") for key in settings or {}):
-            bert = fetch_bert(config.model, weights=False)[0]
-        else:
-            bert = described_bert(Run(run).text)[0]
     else:
         config = preset_config(str(preset), settings)
-        data, bert = _typical_data(config), fetch_bert(config.model, weights=False)[0]
+        data = _typical_data(config)
+    if run is None or any(key.startswith("model.text_") for key in settings or {}):
+        bert = fetch_bert(config.model.text_encoder, config.model.text_layers, weights=False)[0]
+    else:
+        bert = described_bert(Run(run).text)[0]
     network = EditNetwork(config.model, data.label_space, bert).to("meta").eval()
     parts = {
         "text": network.text,
@@ -56,9 +56,8 @@ def info(
         name: {"params": sum(p.numel() for p in part.parameters()), "macs": macs[name]}
         for name, part in parts.items()
     }
-    total = {
-        key: sum(c[key] for n, c in counts.items() if n != "operator") for key in ("params", "macs")
-    }
+    whole = [count for name, count in counts.items() if name != "operator"]
+    total = {key: sum(count[key] for count in whole) for key in ("params", "macs")}
     return {"preset": config.preset, "size": list(data.size), **counts, "total": total}
 
 

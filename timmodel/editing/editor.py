@@ -99,21 +99,17 @@ class Editor(Model[EditNetwork]):
         self, images: Sequence[np.ndarray], instructions: Sequence[str], seed: int | None = None
     ) -> list[Edit]:
         """Edit samples of shards, which are scored whatever they hold, and so are not checked."""
-        encodings, by_shape = (
-            [tokenise(self.tokenizer, text) for text in instructions],
-            defaultdict(list),
-        )
+        encodings = [tokenise(self.tokenizer, text) for text in instructions]
+        by_shape = defaultdict(list)
         for number, (image, encoding) in enumerate(zip(images, encodings, strict=True)):
             by_shape[len(encoding) // LONG_TOKENS, *image.shape].append(number)
         edits: dict[int, Edit] = {}
         for (long, height, width, *_), numbers in by_shape.items():
-            batch = max(1, min(BATCH // (1 + long), BATCH_PIXELS // (height * width)))
-            for first in range(0, len(numbers), batch):
-                chosen = numbers[first : first + batch]
-                done = self._apply(
-                    [images[n] for n in chosen], [encodings[n] for n in chosen], seed
-                )
-                edits.update(zip(chosen, done, strict=True))
+            step = max(1, min(BATCH // (1 + long), BATCH_PIXELS // (height * width)))
+            for first in range(0, len(numbers), step):
+                chosen = numbers[first : first + step]
+                batch = [images[n] for n in chosen], [encodings[n] for n in chosen]
+                edits.update(zip(chosen, self._apply(*batch, seed), strict=True))
         return [edits[number] for number in range(len(images))]
 
     @torch.no_grad()

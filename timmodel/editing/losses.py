@@ -49,9 +49,8 @@ def learn_prototypes(
     if found:
         patches, inside, sizes, kinds = map(torch.cat, zip(*found, strict=True))
         prototypes.learn(Crops(patches, inside, sizes), kinds)
-    prototypes.load_state_dict(
-        ranks().gathered({k: v.cpu() for k, v in prototypes.state_dict().items()})[0]
-    )
+    state = {name: buffer.cpu() for name, buffer in prototypes.state_dict().items()}
+    prototypes.load_state_dict(ranks().gathered(state)[0])
 
 
 def _layer(batch: Batch, image: str, palette: Tensor | None) -> Tensor:
@@ -74,33 +73,25 @@ class EditObjective(Objective):
 
     def preview(self, batches: Iterable[Batch]) -> None:
         if self.prototypes is not None:
-            learn_prototypes(
-                self.prototypes,
-                (mirror(b, self.mirror_share) for b in batches),
-                self.network.palette,
-            )
+            mirrored = (mirror(batch, self.mirror_share) for batch in batches)
+            learn_prototypes(self.prototypes, mirrored, self.network.palette)
 
     def prepare(self, batch: Batch) -> tuple[Batch, Words, Geometry | None]:
         batch = mirror(batch, self.mirror_share)
         if self.options.absent_share:
             batch = add_no_ops(batch, self.options.absent_share)
-        geometry = (
-            None
-            if self.prototypes is None
-            else true_geometry(self.prototypes, batch, self.network.palette)
-        )
-        tokens = batch["tokens"]
+        geometry, tokens = None, batch["tokens"]
+        if self.prototypes is not None:
+            geometry = true_geometry(self.prototypes, batch, self.network.palette)
         if tokens.is_cpu and not self.compiled:
             tokens = trimmed(tokens)
         return batch, self.network.text(tokens), geometry
 
     def trained(self) -> Iterable[tuple[nn.Module, float]]:
         network = self.network
-        yield from (
-            (network.method, 1),
-            (network.decoder, 1),
-            (network.text, self.options.text_rate),
-        )
+        yield network.method, 1
+        yield network.decoder, 1
+        yield network.text, self.options.text_rate
         if not self.options.autoencoder_epochs:
             yield network.encoder, 1
 

@@ -23,12 +23,9 @@ METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
     "geneva": Geneva,
     "ta-gan": TaGan,
     "dm-gan": DmGan,
-    "autoencoder": Unedited,
+    "autoencoder": lambda config, word_width: Unedited(),
 }
-"""A method is made from the config and the word width.
-
-It maps (features, Words, AuxInputs) to Edited.
-"""
+"""A method is made from (config, word width), and maps (features, Words, AuxInputs) to Edited."""
 
 
 class EditNetwork(nn.Module):
@@ -41,13 +38,11 @@ class EditNetwork(nn.Module):
         channels, blocks = config.channels, config.painter_blocks
         if config.backbone == "autoencoder":
             self.encoder, self.decoder = Encoder(channels, space), Generator(channels, space)
-        else:
+        elif space:
             self.encoder = PatchEncoder(channels, space)
-            self.decoder = (
-                LabelPainter(channels, blocks, len(space))
-                if space
-                else RgbPainter(channels, blocks)
-            )
+            self.decoder = LabelPainter(channels, blocks, len(space))
+        else:
+            self.encoder, self.decoder = PatchEncoder(channels, None), RgbPainter(channels, blocks)
         self.text = WordEncoder(bert, config.word_dropout)
         self.method = METHODS[config.method](config, self.text.width)
         palette = torch.tensor(space.palette) if space else None

@@ -50,16 +50,12 @@ def train(shards: Shards, out: PathLike | None = None, **options: Unpack[TrainOp
 def editing_job(data: ShardSet, config: EditConfig, resumed: Run | None = None) -> Job:
     """Set up a new network, with the stages and the loader that suit this data."""
     split, mirror = data.split("train"), config.train.mirror and data.mirrorable
-    bert, tokenizer = text_encoder(config.model, resumed)
-    training_data = (
-        resumed.info(EditRunInfo).data if resumed else survey(data, config.train, tokenizer)
-    )
-    info = EditRunInfo(config=config, data=training_data)
+    bert, tokenizer = text_encoder(config.model.text_encoder, config.model.text_layers, resumed)
+    surveyed = resumed.info(EditRunInfo).data if resumed else survey(data, config.train, tokenizer)
+    info = EditRunInfo(config=config, data=surveyed)
     torch.manual_seed(config.train.seed)
-    network, device = (
-        EditNetwork(config.model, split.space, bert),
-        pick_device(config.runtime.device),
-    )
+    network = EditNetwork(config.model, split.space, bert)
+    device = pick_device(config.runtime.device)
     stages = _stages(network, config, mirror, data.shift_fraction)
     prepare = PrepareTriple(info.data, tokenizer, mirror, unaligned=data.shift_fraction > 0)
     width, height = info.data.size
@@ -69,7 +65,7 @@ def editing_job(data: ShardSet, config: EditConfig, resumed: Run | None = None) 
         model=network.to(device),
         stages=stages,
         loader=Loader(split, prepare, config.train.seed, config.runtime),
-        validate=Validation(Editor(Parts(network, training_data, config, tokenizer)), data),
+        validate=Validation(Editor(Parts(network, surveyed, config, tokenizer)), data),
         files=bert_files(bert, tokenizer),
     )
 
@@ -79,21 +75,16 @@ def _stages(
 ) -> list[Stage]:
     options = config.train
     if config.model.backbone == "painter":
-        painting = PainterObjective(network, config, mirror, shift_fraction)
-        return [Stage("editing", painting, options.batch, options.epochs)]
+        objective = PainterObjective(network, config, mirror, shift_fraction)
+        return [Stage("editing", objective, options.batch, options.epochs)]
     first = options.autoencoder_share if options.autoencoder_epochs else 0
     if config.model.method == "autoencoder":
         first = 1
-    autoencoding, redrawing = Autoencoding(network, config), GanObjective(network, config, mirror)
+    autoencoding, editing = Autoencoding(network, config), GanObjective(network, config, mirror)
+    batch, epochs = options.autoencoder_batch, options.autoencoder_epochs
     stages = [
-        Stage(
-            "autoencoder",
-            autoencoding,
-            options.autoencoder_batch,
-            options.autoencoder_epochs,
-            first,
-        ),
-        Stage("editing", redrawing, options.batch, options.epochs, 1 - first),
+        Stage("autoencoder", autoencoding, batch, epochs, first),
+        Stage("editing", editing, options.batch, options.epochs, 1 - first),
     ]
     return [stage for stage in stages if stage.share]
 
@@ -128,7 +119,5 @@ class Validation:
 
     def _scaled(self, sample: Sample) -> Sample:
         size = self._editor.size
-        source, target, mask = (
-            resize(x, size) for x in (sample.source, sample.target, sample.mask)
-        )
-        return Sample(source, sample.instruction, target, mask, sample.meta)
+        source, target = resize(sample.source, size), resize(sample.target, size)
+        return Sample(source, sample.instruction, target, resize(sample.mask, size), sample.meta)

@@ -127,9 +127,8 @@ def _dino(source: str, device: torch.device) -> Backbone:
     if (kind := AutoConfig.from_pretrained(source).model_type) != "dinov2":
         raise InputError(f"{source} is a {kind}. Use {DINO}, {IMAGENET_INCEPTION} or {FID_FILE}.")
     model = AutoModel.from_pretrained(source, dtype=torch.float32).eval().to(device)
-    mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=device)[
-        ..., None, None
-    ]
+    moments = torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=device)
+    mean, deviation = moments[..., None, None]
 
     def network(pictures: Tensor) -> tuple[Tensor, Tensor]:
         features = model(pixel_values=(pictures.clamp(0, 1) - mean) / deviation).pooler_output

@@ -15,7 +15,7 @@ MASK_THRESHOLD = 0.5
 
 def change_iou(source: np.ndarray, prediction: np.ndarray, target: np.ndarray) -> float:
     """Return the IoU of the pixels that did change and those that should, or 1 for none."""
-    return _iou(changed(source, prediction), changed(source, target))
+    return iou(changed(source, prediction), changed(source, target))
 
 
 def edit_accuracy(source: np.ndarray, prediction: np.ndarray, target: np.ndarray) -> float:
@@ -25,7 +25,7 @@ def edit_accuracy(source: np.ndarray, prediction: np.ndarray, target: np.ndarray
         right = prediction == target
     else:
         right = cv2.inRange(cv2.absdiff(prediction, target), (0, 0, 0), (RGB_MATCH,) * 3) > 0
-    return _iou(right & either, either)
+    return iou(right & either, either)
 
 
 def mask_errors(
@@ -53,7 +53,7 @@ def enlarged_mask(predicted: np.ndarray, like: np.ndarray) -> np.ndarray:
 
 def mask_iou(predicted: np.ndarray, mask: np.ndarray) -> float:
     """Return the IoU of a model's `where` mask with the sample's own."""
-    return _iou(enlarged_mask(predicted, mask) > MASK_THRESHOLD, mask > 0)
+    return iou(enlarged_mask(predicted, mask) > MASK_THRESHOLD, mask > 0)
 
 
 def class_overlaps(prediction: np.ndarray, target: np.ndarray, classes: int) -> np.ndarray:
@@ -64,6 +64,6 @@ def class_overlaps(prediction: np.ndarray, target: np.ndarray, classes: int) -> 
     return np.stack([wanted - missed, wanted + invented])
 
 
-def _iou(a: np.ndarray, b: np.ndarray) -> float:
+def iou(a: np.ndarray, b: np.ndarray) -> float:
     union = np.count_nonzero(a | b)
     return float(np.count_nonzero(a & b) / union) if union else 1.0

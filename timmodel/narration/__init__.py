@@ -4,14 +4,3 @@
 `narrator` applies a run: it cuts the words into `phrases`, `masks` finds each a shape in the
 `bank`, and `composition` puts the shapes together. `scoring` measures all of it.
 """
-
-import json
-
-from shards.support.files import PathLike, local_path
-
-
-def is_narrator(path: PathLike) -> bool:
-    try:
-        return json.loads((local_path(path) / "config.json").read_bytes())["task"] == "narratives"
-    except (OSError, ValueError, KeyError, TypeError):
-        return False

@@ -81,9 +81,9 @@ class Bank:
     def instances(self, image: int) -> np.ndarray:
         return self._picture(2 * image + 1)
 
-    def descriptors(self, images: slice | int = slice(None)) -> np.ndarray:
+    def descriptors(self) -> np.ndarray:
         """Return what the dual encoder sees of the images: their class areas and features."""
-        return np.concatenate([self.areas[images], self.features[images]], axis=-1)
+        return np.concatenate([self.areas, self.features], axis=-1)
 
     def _picture(self, number: int) -> np.ndarray:
         file = self.files[self.ends[number] : self.ends[number + 1]].tobytes()

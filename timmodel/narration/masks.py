@@ -11,6 +11,7 @@ from shards.labels import UNLABELLED
 from shards.masks import bounding_box
 from shards.tasks.narratives import FIRST_STUFF
 from shards.tasks.traces import hull_mask, in_pixels
+from timmodel.metrics.pixels import iou
 from timmodel.narration.bank import Bank
 from timmodel.narration.config import Rules
 from timmodel.narration.phrases import Phrase
@@ -86,7 +87,7 @@ def _fitted_things(
         return
     for mask in large if len(singles) == len(large) == 1 else [*large, group]:
         placed = _moved(mask, centre, diagonal / _extent(mask)[1])
-        yield (_iou(mask, hull) + _iou(placed, hull)) * _wholeness(mask, things), placed
+        yield (iou(mask, hull) + iou(placed, hull)) * _wholeness(mask, things), placed
 
 
 def _fitted_stuff(
@@ -97,7 +98,7 @@ def _fitted_stuff(
     cover = float(mask[hull].mean())
     if cover < rules.min_cover_share:
         mask = _moved(mask, _extent(hull)[0], border=cv2.BORDER_REPLICATE)
-    yield (cover + float(mask[hull].mean()) + _iou(mask, hull)) / 3, mask | hull
+    yield (cover + float(mask[hull].mean()) + iou(mask, hull)) / 3, mask | hull
 
 
 def _extent(mask: np.ndarray) -> tuple[np.ndarray, float]:
@@ -110,10 +111,6 @@ def _moved(mask: np.ndarray, centre: np.ndarray, scale: float = 1, border: int =
     """Move a mask to `centre`, scaling it smoothly so that an enlarged outline has no steps."""
     matrix = np.column_stack([scale * np.eye(2), centre - scale * _extent(mask)[0]])
     return cv2.warpAffine(mask * np.uint8(255), matrix, size_of(mask), borderMode=border) > 127
-
-
-def _iou(one: np.ndarray, other: np.ndarray) -> float:
-    return np.count_nonzero(one & other) / np.count_nonzero(one | other)
 
 
 def _wholeness(mask: np.ndarray, things: np.ndarray) -> float:

@@ -95,11 +95,9 @@ class Narrator(Model[NarrationNetwork]):
             tokens = torch.from_numpy(padded([encoding for encoding, _ in encoded], 0))
             with torch.no_grad(), self.autocast():
                 words = self.network.read(tokens.to(self.device))
-                probabilities = self.network.tagger(words.features).float().softmax(2).cpu().numpy()
+                probs = self.network.tagger(words.features).float().softmax(2).cpu().numpy()
                 embeddings = self.network.dual.text(words).cpu().numpy()
-            for rows, (_, firsts), embedding in zip(
-                probabilities, encoded, embeddings, strict=True
-            ):
+            for rows, (_, firsts), embedding in zip(probs, encoded, embeddings, strict=True):
                 yield Reading(rows[firsts], embedding)
 
     @torch.no_grad()

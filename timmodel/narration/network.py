@@ -29,9 +29,8 @@ class NarrationNetwork(nn.Module):
             return self.words(tokens)
         lengths, order = (tokens != PADDING).sum(1).sort()
         features, present = [], []
-        for rows, length in zip(
-            order.split(ROWS_AT_ONCE), lengths.split(ROWS_AT_ONCE), strict=True
-        ):
+        groups = zip(order.split(ROWS_AT_ONCE), lengths.split(ROWS_AT_ONCE), strict=True)
+        for rows, length in groups:
             kept = min(tokens.shape[1], -(-int(length[-1]) // 8) * 8)  # few shapes, few kernels
             words, missing = self.words(tokens[rows, :kept]), tokens.shape[1] - kept
             features.append(F.pad(words.features, (0, 0, 0, missing)))
@@ -57,9 +56,8 @@ class DualEncoder(nn.Module):
     def image(self, descriptors: Tensor) -> Tensor:
         """Embed images from each class's share of the area followed by the photo's features."""
         areas, photo = descriptors.float().tensor_split([UNLABELLED], 1)
-        return F.normalize(
-            self.image_head(torch.cat([areas.sqrt(), F.normalize(photo)], 1)).float()
-        )
+        features = torch.cat([areas.sqrt(), F.normalize(photo)], 1)
+        return F.normalize(self.image_head(features).float())
 
 
 def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[Encoding, np.ndarray]:

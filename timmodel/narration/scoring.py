@@ -1,6 +1,6 @@
 """`timmodel eval` for narratives: tags, retrieval, layouts and realism, each beside a baseline."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, Unpack
@@ -87,7 +87,10 @@ def evaluate_narrator(
             recall, chance = _recall(narrator, gallery, [r[1] for r in readings], scenes)
             layouts = _Layouts(narrator, renderer, request.seed or 0)
             pictures = album.kept(path, layouts.drawn(map(scored.__getitem__, shown)))
-            models[name] |= realism(pictures) if realism and renderer else _exhausted(pictures)
+            if realism and renderer:
+                models[name] |= realism(pictures)
+            else:
+                deque(pictures, maxlen=0)  # drawing them scores the layouts
             models[name] |= recall | layouts.scores()
             baselines |= {"chance": chance} | layouts.baselines()
     if runs and "train" in data.splits:
@@ -139,12 +142,6 @@ class _Layouts:
         return {"nearest image": {"layout_iou": nearest}, "random image": {"layout_iou": other}}
 
 
-def _exhausted(pictures: Iterator[np.ndarray]) -> Scores:
-    for _ in pictures:
-        pass
-    return {}
-
-
 def _tag_scores(
     guesses: Sequence[np.ndarray], tags: Sequence[np.ndarray], scenes: list[str]
 ) -> Scores:
@@ -173,13 +170,8 @@ def _recall(
     if not gallery:
         return {}, {}
     images, rows = narrator.embed(gallery), {scene: n for n, scene in enumerate(gallery.scenes)}
-    ranks = np.array(
-        [
-            np.count_nonzero((scores := images @ embedding) >= scores[rows[scene]])
-            for embedding, scene in zip(embeddings, scenes, strict=True)
-            if scene in rows
-        ]
-    )
+    queries = ((images @ e, rows[s]) for e, s in zip(embeddings, scenes, strict=True) if s in rows)
+    ranks = np.array([np.count_nonzero(scores >= scores[own]) for scores, own in queries])
     recall = {f"recall@{k}": 100 * float(np.mean(ranks <= k)) for k in (1, 5)}
     chance = {f"recall@{k}": 100 * min(1, k / len(gallery)) for k in (1, 5)}
     return recall | {"gallery": len(gallery)}, chance

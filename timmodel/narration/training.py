@@ -49,23 +49,18 @@ def train_narrator(
 
 
 def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
-    model, options, retrieval, runtime = (
-        config.model,
-        config.train,
-        config.retrieval,
-        config.runtime,
-    )
-    split, (watched, scored) = data.split("train"), validation_split(data)
+    model, options = config.model, config.train
+    retrieval, runtime = config.retrieval, config.runtime
+    split, (val, scored) = data.split("train"), validation_split(data)
     narrated, device = _shards_with_words(split, data.name), pick_device(runtime.device)
-    bert, tokenizer = text_encoder(model, resumed)
-    bank = (
-        Bank.load(resumed.folder)
-        if resumed
-        else Bank.collect(split, model.image_encoder, runtime.device)
-    )
+    bert, tokenizer = text_encoder(model.text_encoder, model.text_layers, resumed)
+    if resumed:
+        bank = Bank.load(resumed.folder)
+    else:
+        bank = Bank.collect(split, model.image_encoder, runtime.device)
     if not bank:
         raise InputError(f"no training image of {data.name} has masks. Build with a fuller --coco.")
-    training_data = TrainingData(
+    surveyed = TrainingData(
         fingerprint=data_fingerprint(data),
         label_space=data.label_space,
         size=split[0].size,
@@ -73,25 +68,19 @@ def _job(data: ShardSet, config: NarrateConfig, resumed: Run | None) -> Job:
     )
     torch.manual_seed(options.seed)
     network = NarrationNetwork(bert, model.width, bank.features.shape[1]).to(device)
-    tagging, matching = (
-        Tagging(network, options.text_rate),
-        Matching(network, retrieval.temperature),
-    )
+    tagging = Tagging(network, options.text_rate)
+    matching = Matching(network, retrieval.temperature)
+    parts = Parts(network, surveyed, config, tokenizer, bank)
     return Job(
         title=f"the {config.preset} narrator, with the masks of {len(bank):,} images, on {device}",
-        info=NarrateRunInfo(config=config, data=training_data),
+        info=NarrateRunInfo(config=config, data=surveyed),
         model=network,
         stages=[
             Stage("tagging", tagging, options.batch, options.epochs, 1 - retrieval.share),
             Stage("retrieval", matching, retrieval.batch, retrieval.epochs, retrieval.share),
         ],
         loader=Loader(narrated, PrepareNarrative(tokenizer, bank), options.seed, runtime),
-        validate=lambda: _validate(
-            Narrator(Parts(network, training_data, config, tokenizer, bank)),
-            watched,
-            scored,
-            runtime.validation_samples,
-        ),
+        validate=lambda: _validate(Narrator(parts), val, scored, runtime.validation_samples),
         files=bert_files(bert, tokenizer) | bank.files_to_keep(),
     )
 

@@ -33,7 +33,9 @@ def edited_region(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     that took no part, such as a person in front of a removed car, is not enclosed.
     """
     changed = before != after
-    widened = cv2.dilate(changed.view(np.uint8), _disc(max(1, round(MARGIN * changed.shape[1]))))
+    side = 1 + 2 * max(1, round(MARGIN * changed.shape[1]))
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    widened = cv2.dilate(changed.view(np.uint8), disc)
     hulls, involved = np.zeros_like(widened), np.zeros(256, np.uint8)
     for outline in cv2.findContours(widened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         _, _, _, height = cv2.boundingRect(outline)
@@ -91,7 +93,3 @@ def _spread(weighted: np.ndarray) -> np.ndarray:
     coarse = cv2.pyrUp(_spread(cv2.pyrDown(weighted)), dstsize=size_of(weight))
     trust = (2 * weight).clip(0, 1)
     return trust * values / weight.clip(1e-20) + (1 - trust) * coarse
-
-
-def _disc(radius: int) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)

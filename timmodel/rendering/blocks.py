@@ -104,9 +104,8 @@ class RenderBlock(nn.Module):
         self.skip = None if inputs == outputs else Spade(inputs, outputs, layout, config, skip=True)
 
     def forward(self, x: Tensor, layout: Tensor) -> Tensor:
-        return self.second(self.first(x, layout), layout) + (
-            self.skip(x, layout) if self.skip else x
-        )
+        residual = self.second(self.first(x, layout), layout)
+        return residual + (self.skip(x, layout) if self.skip else x)
 
 
 def _conv(inputs: int, outputs: int, kernel: int, spectral: bool, bias: bool = True) -> nn.Conv2d:

@@ -62,11 +62,8 @@ class FeatureCritic(nn.Module):
 
     def forward(self, features: Tensor, layout: Tensor) -> list[Tensor]:
         stride = 2 ** round(math.log2(layout.shape[3] / features.shape[3]))
-        return [
-            self.head(
-                _add_layout(self.features(features), self.layout(subsampled(stride, layout)))
-            ).float()
-        ]
+        x = _add_layout(self.features(features), self.layout(subsampled(stride, layout)))
+        return [self.head(x).float()]
 
 
 class Critics(nn.Module):

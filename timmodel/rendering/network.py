@@ -86,10 +86,9 @@ class PhotoGenerator(nn.Module):
     def forward(self, layout: Tensor) -> Tensor:
         """Return (B, 3, H, W) photos in -1..1, from what `layout_of` gives."""
         strides = self.config.strides
+        steps = pairwise((strides[0], *strides))
         x = self.stem(subsampled(strides[0], layout))
-        for block, stride, before in zip(
-            self.blocks, strides, (strides[0], *strides), strict=False
-        ):
+        for block, (before, stride) in zip(self.blocks, steps, strict=True):
             coarse = subsampled(stride, layout)
             if before != stride:
                 x = F.interpolate(x, scale_factor=before // stride).to(x.dtype)

@@ -1,8 +1,8 @@
 """Read the generator of NVIDIA's SPADE release, `latest_net_G.pth`, into ours."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -19,8 +19,7 @@ PART_NAMES = {"first": "0", "second": "1", "skip": "s"}
 Weights = dict[str, Tensor]
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     space: Callable[[], LabelSpace]
     size: tuple[int, int]
     strides: tuple[int, ...]
@@ -86,12 +85,8 @@ def _renamed(theirs: Weights, reading_our_layout: Callable[[Tensor], Tensor]) ->
                 ours[f"{own}.steer.2.{name}"] = torch.cat(halves)
             for name in "running_mean", "running_var":
                 ours[f"{own}.norm.{name}"] = theirs[f"{norm}.param_free_norm.{name}"]
-    return {
-        name: reading_our_layout(value)
-        if name.endswith(("stem.weight", "steer.0.weight"))
-        else value
-        for name, value in ours.items()
-    }
+    readers = [name for name in ours if name.endswith(("stem.weight", "steer.0.weight"))]
+    return ours | {name: reading_our_layout(ours[name]) for name in readers}
 
 
 def _convolution(theirs: Weights, name: str, own: str) -> Weights:
@@ -99,8 +94,7 @@ def _convolution(theirs: Weights, name: str, own: str) -> Weights:
     if (weight := theirs.get(f"{name}.weight_orig")) is None:
         weight = theirs[f"{name}.weight"]
     else:
-        weight = weight / (
-            theirs[f"{name}.weight_u"] @ weight.flatten(1) @ theirs[f"{name}.weight_v"]
-        )
+        sigma = theirs[f"{name}.weight_u"] @ weight.flatten(1) @ theirs[f"{name}.weight_v"]
+        weight = weight / sigma
     bias = {f"{own}.bias": theirs[f"{name}.bias"]} if f"{name}.bias" in theirs else {}
     return {f"{own}.weight": weight} | bias

@@ -65,9 +65,8 @@ def evaluate_renderer(
     references = {"mean_colours": (colours[resize(labels(n), size)] for n in positions)}
     if train and train is not scored and len(train) >= count:
         references["real"] = (train.record(n).rgb("photo") for n in _across(train, count))
-    scores = {
-        k: realism(tracked(f"Scoring {REFERENCES[k]}", x, count)) for k, x in references.items()
-    }
+    counted = {k: tracked(f"Scoring {REFERENCES[k]}", x, count) for k, x in references.items()}
+    scores = {name: realism(photos) for name, photos in counted.items()}
     report = new_report({"split": split, "samples": count} | realism.protocol, models, **scores)
     return request.publish(report, summary(report), album=album)
 

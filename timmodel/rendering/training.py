@@ -41,22 +41,24 @@ def train_renderer(
 
 
 def _job(data: ShardSet, config: RenderConfig, resumed: Run | None) -> Job:
-    split, space, options = data.split("train"), data.label_space, config.train
+    split, space = data.split("train"), data.label_space
+    options, runtime = config.train, config.runtime
     assert space
-    size, device = working_size(options, split[0].size), pick_device(config.runtime.device)
-    training_data = TrainingData(
+    size, device = working_size(options, split[0].size), pick_device(runtime.device)
+    surveyed = TrainingData(
         fingerprint=data_fingerprint(data), label_space=space, size=size, tokens=0
     )
     torch.manual_seed(options.seed)
     generator = PhotoGenerator(config.model, len(space)).to(device)
-    renderer = Renderer(Parts(generator, training_data))
+    val, scored = validation_split(data)
+    pairs = [prepare_pair(size, val.record(n)) for n in val.spaced(runtime.validation_samples)]
     return Job(
         title=f"{config.preset} on {len(split):,} pairs at {size[0]}x{size[1]}, on {device}",
-        info=RenderRunInfo(config=config, data=training_data),
+        info=RenderRunInfo(config=config, data=surveyed),
         model=generator,
         stages=[Stage("rendering", Rendering(generator, config), options.batch, options.epochs)],
-        loader=Loader(split, partial(prepare_pair, size), options.seed, config.runtime),
-        validate=RenderValidation(renderer, data, config.runtime.validation_samples),
+        loader=Loader(split, partial(prepare_pair, size), options.seed, runtime),
+        validate=partial(_validate, Renderer(Parts(generator, surveyed)), pairs, scored),
     )
 
 
@@ -65,21 +67,15 @@ def prepare_pair(size: tuple[int, int], record: Record) -> Arrays:
     return {"labels": resize(pair.labels, size), "photo": resize(pair.photo, size)}
 
 
-class RenderValidation:
-    """Validation gives the mean error of a pixel on `val`, and a grid of samples."""
-
-    def __init__(self, renderer: Renderer, data: ShardSet, count: int) -> None:
-        self._renderer = renderer
-        split, self._scored = validation_split(data)
-        self._pairs = [prepare_pair(renderer.size, split.record(n)) for n in split.spaced(count)]
-
-    def __call__(self) -> tuple[dict[str, float], np.ndarray]:
-        pairs, paint = self._pairs, self._renderer.label_space.paint
-        drawn = self._renderer.draw([pair["labels"] for pair in pairs])
-        rows = [
-            ("", [paint(pair["labels"]), photo, pair["photo"]])
-            for pair, photo in grid_rows(list(zip(pairs, drawn, strict=True)))
-        ]
-        errors = np.abs(np.subtract(drawn, [pair["photo"] for pair in pairs], dtype=np.float32))
-        scores = {"pixel_error": float(errors.mean())} if self._scored else {}
-        return scores, captioned_grid(rows, ["labels", "model", "photo"])
+def _validate(
+    renderer: Renderer, pairs: list[Arrays], scored: bool
+) -> tuple[dict[str, float], np.ndarray]:
+    """Return the mean error of a pixel on `val`, and a grid of samples."""
+    drawn = renderer.draw([pair["labels"] for pair in pairs])
+    rows = [
+        ("", [renderer.label_space.paint(pair["labels"]), photo, pair["photo"]])
+        for pair, photo in grid_rows(list(zip(pairs, drawn, strict=True)))
+    ]
+    errors = np.abs(np.subtract(drawn, [pair["photo"] for pair in pairs], dtype=np.float32))
+    scores = {"pixel_error": float(errors.mean())} if scored else {}
+    return scores, captioned_grid(rows, ["labels", "model", "photo"])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -49,24 +49,19 @@ class Evaluation:
     """
 
     def __init__(
-        self,
-        methods: PathLike | Sequence[PathLike],
-        *,
-        backbone: PathLike | None = None,
-        limit: int | None = None,
-        save: PathLike | None = None,
-        html: PathLike | None = None,
-        out: PathLike | None = None,
-        device: str | None = None,
-        seed: int | None = None,
+        self, methods: PathLike | Sequence[PathLike], **options: Unpack[EvalOptions]
     ) -> None:
-        if limit is not None and limit < 1:
-            raise InputError(f"--limit must be 1 or more, not {limit}")
+        if unknown := options.keys() - EvalOptions.__annotations__:
+            raise TypeError(f"scoring has no option {min(unknown)!r}")
+        self.backbone, self.limit = options.get("backbone"), options.get("limit")
+        self.device, self.seed = options.get("device"), options.get("seed")
+        if self.limit is not None and self.limit < 1:
+            raise InputError(f"--limit must be 1 or more, not {self.limit}")
         self.names = named(methods)
+        html, out, save = options.get("html"), options.get("out"), options.get("save")
         self.html = output_file(html, PAGE_SUFFIXES, self.names) if html else None
         self.out = output_file(out, [".json"], self.names) if out else None
         self.save = local_path(save) if save else None
-        self.backbone, self.limit, self.device, self.seed = backbone, limit, device, seed
 
     def load_backbone(self) -> "Backbone":
         from timmodel.metrics.backbones import load_backbone
@@ -80,9 +75,8 @@ class Evaluation:
         if not makers:
             raise InputError("there are no new predictions for --save. Name a run.")
         names = {path: "-".join(Path(self.names[path]).parts).strip("./-") for path in makers}
-        saves = {
-            path: self.save / (name if len(makers) > 1 else "") for path, name in names.items()
-        }
+        several = len(makers) > 1
+        saves = {path: self.save / (name if several else "") for path, name in names.items()}
         if taken := {path.resolve() for path in self.names} & {f.resolve() for f in saves.values()}:
             raise InputError(f"{taken.pop()} is being scored. Choose another folder for --save.")
         return saves

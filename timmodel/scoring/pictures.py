@@ -40,10 +40,9 @@ class Album:
 
     def kept(self, method: Path, pictures: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         name, folder = self._names[method], self._saves.get(method)
+        counted = tracked(f"Scoring {name}", pictures, len(self._positions))
         with saving(folder, self._split) as save:
-            for place, picture in enumerate(
-                tracked(f"Scoring {name}", pictures, len(self._positions))
-            ):
+            for place, picture in enumerate(counted):
                 if folder:
                     save(self._keys[place], picture)
                 if place in self._views:

@@ -68,18 +68,13 @@ def make_study(
     source, space, rng = data.split(split), data.label_space, random.Random(seed)
     files = {folder: picture_files(folder) for folder in folders.values()}
     positions = _shared_positions(source, files)
-    pictures = _Pictures()
+    pictures, maps = _Pictures(), None if data.task == "photos" else space
     comparisons: dict[str, Comparison] = {}
     shown, identical = {}, 0
     for position in rng.sample(positions, min(samples, len(positions))):
         item = source[position]
         caption, given = item.shown(space)
-        outputs = {
-            name: _output(
-                files[folder][item.key], None if data.task == "photos" else space, item.size
-            )
-            for name, folder in folders.items()
-        }
+        outputs = {n: _output(files[f][item.key], maps, item.size) for n, f in folders.items()}
         for pair in combinations(folders, 2):
             if np.array_equal(outputs[pair[0]], outputs[pair[1]]):
                 identical += 1
@@ -154,11 +149,8 @@ def _shared_positions(split: Split, files: Mapping[Path, Mapping[str, Path]]) ->
 def _output(path: Path, space: LabelSpace | None, size: tuple[int, int]) -> np.ndarray:
     """Read an output as RGB at the sample's size, since a size of its own would give a set away."""
     image = open_image(path, path)
-    if (
-        space
-        and image.format not in LOSSY
-        and (len(image.getbands()) == 1 or _holds_ids(image, space))
-    ):
+    lossless = image.format not in LOSSY
+    if space and lossless and (len(image.getbands()) == 1 or _holds_ids(image, space)):
         return space.paint(resize(read_image(path, space).pixels, size))
     return resize(as_rgb(image, path), size)
 

@@ -79,9 +79,8 @@ def _latest(answers: Sequence[PathLike], key: Key) -> list[Answers]:
 
 def _files(answers: Sequence[PathLike]) -> Iterator[Path]:
     for place in map(local_path, answers):
-        files = (
-            [p for p in place.glob("[!.]*.json") if p.name != KEY] if place.is_dir() else [place]
-        )
+        listed = (path for path in place.glob("[!.]*.json") if path.name != KEY)
+        files = list(listed) if place.is_dir() else [place]
         if not files:
             raise InputError(f"{place} holds no answers. Put the raters' JSON files there.")
         yield from sorted(files)

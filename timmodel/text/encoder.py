@@ -37,9 +37,8 @@ class WordEncoder(nn.Module):
         super().__init__()
         self.bert, self.dropout = bert, nn.Dropout(dropout)
         self.width: int = bert.config.hidden_size  # type: ignore[assignment, union-attr]
-        self._window: int = min(
-            MAX_WINDOW, getattr(bert.config, "max_position_embeddings", MAX_WINDOW)
-        )
+        positions: int = getattr(bert.config, "max_position_embeddings", MAX_WINDOW)
+        self._window = min(MAX_WINDOW, positions)
 
     def train(self, mode: bool = True) -> Self:
         """A frozen BERT keeps its own dropout off."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 import torch
 from tokenizers import Tokenizer
@@ -38,21 +37,13 @@ def loading(name: str, what: str, cure: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-class TextConfig(Protocol):
-    @property
-    def text_encoder(self) -> str: ...
-
-    @property
-    def text_layers(self) -> int: ...
-
-
-def text_encoder(config: TextConfig, resumed: Run | None) -> tuple[nn.Module, Tokenizer]:
+def text_encoder(name: str, layers: int, resumed: Run | None) -> tuple[nn.Module, Tokenizer]:
     """A checkpoint holds the text encoder's weights, so a run that is resumed needs no download."""
-    return described_bert(resumed.text) if resumed else fetch_bert(config)
+    return described_bert(resumed.text) if resumed else fetch_bert(name, layers)
 
 
-def fetch_bert(config: TextConfig, weights: bool = True) -> tuple[nn.Module, Tokenizer]:
-    if (name := config.text_encoder).startswith(("/", ".", "~")):
+def fetch_bert(name: str, layers: int, weights: bool = True) -> tuple[nn.Module, Tokenizer]:
+    if name.startswith(("/", ".", "~")):
         if not (folder := local_path(name)).is_dir():
             raise InputError(f"model.text_encoder: there is no folder {name}")
         name = str(folder)
@@ -61,7 +52,7 @@ def fetch_bert(config: TextConfig, weights: bool = True) -> tuple[nn.Module, Tok
         if not all(hasattr(described, key) for key in ("vocab_size", "num_hidden_layers")):
             raise _no_bert(name, described)
         depth = described.num_hidden_layers
-        described.num_hidden_layers = min(depth, config.text_layers or depth)
+        described.num_hidden_layers = min(depth, layers or depth)
         if weights:
             bert = AutoModel.from_pretrained(name, config=described, dtype=torch.float32)
         else:

@@ -19,11 +19,8 @@ def tokenise(tokenizer: Tokenizer, instruction: str) -> Encoding:
 
 def unreadable_words(encoding: Encoding, instruction: str) -> list[str]:
     """List the words for which the text encoder has no token, as in a script that it never saw."""
-    unknown = (
-        span
-        for token, span in zip(encoding.tokens, encoding.offsets, strict=True)
-        if token in UNKNOWN
-    )
+    spans = zip(encoding.tokens, encoding.offsets, strict=True)
+    unknown = (span for token, span in spans if token in UNKNOWN)
     return [word for start, end in unknown if any(map(str.isalpha, word := instruction[start:end]))]
 
 

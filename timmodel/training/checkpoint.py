@@ -73,9 +73,8 @@ class Checkpoint:
                 weight = weights[int(index)]
                 # Fused Adam pairs numbers by their place in memory, so the layouts must agree.
                 like = weight if value.shape == weight.shape else value
-                optimiser.state[weight][name] = torch.empty_like(like, device=weight.device).copy_(
-                    value
-                )
+                restored = torch.empty_like(like, device=weight.device).copy_(value)
+                optimiser.state[weight][name] = restored
 
     def _under(self, prefix: str) -> dict[str, torch.Tensor]:
         return {k.removeprefix(prefix): v for k, v in self._tensors.items() if k.startswith(prefix)}

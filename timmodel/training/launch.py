@@ -75,7 +75,7 @@ def launch(
     with _opened(folder, model.info, wanted, options.get("overwrite", False)) as (run, resumes):
         with _own_torch_state():
             job = model.job(data, config, run if resumes else None)
-            trainer = Trainer(run, job, config.train, config.runtime, started)
+            trainer = Trainer(run, job, started)
             if not trainer.finished:
                 if ranks().leads:
                     run.start(job.info, {} if resumes else job.files)
@@ -145,10 +145,8 @@ def _opened(
 def _own_torch_state() -> Iterator[None]:
     """Give the caller back its random state and cuDNN setting, which training changes."""
     benchmark = torch.backends.cudnn.benchmark
-    devices = (
-        [torch.cuda.current_device()] if torch.cuda.is_initialized() and ranks().count == 1 else []
-    )
-    with torch.random.fork_rng(devices):
+    on_one_gpu = torch.cuda.is_initialized() and ranks().count == 1
+    with torch.random.fork_rng([torch.cuda.current_device()] if on_one_gpu else []):
         try:
             yield
         finally:

@@ -51,9 +51,8 @@ class Loader:
     @property
     def window_samples(self) -> int:
         """Estimate how many samples are shuffled together."""
-        return min(
-            len(self.split), math.ceil(len(self.split) * self._window / len(self.split.files))
-        )
+        samples = len(self.split)
+        return min(samples, math.ceil(samples * self._window / len(self.split.files)))
 
     def batches(
         self, size: int, start: int = 0, whole: bool = False
@@ -64,17 +63,10 @@ class Loader:
             raise InputError(
                 f"a batch of {size} is too small for {count} ranks. Raise train.batch."
             )
-        order = partial(
-            batch_order,
-            self.split.counts,
-            self._seed,
-            size,
-            rank=rank,
-            ranks=count,
-            window=self._window,
-        )
+        counts, seed, window = self.split.counts, self._seed, self._window
+        order = partial(batch_order, counts, seed, size, rank=rank, ranks=count, window=window)
         if self._uncached:
-            coming = read_ahead(self.split, order(start), size, self._window)
+            coming = read_ahead(self.split, order(start), size, window)
             requests = ((batch, ~self._cached.take(batch, mode="clip")) for batch in coming)
             decode = partial(_decode, self.split, self._prepare)
             for decoded in parallel_map(decode, requests, self._workers):
@@ -83,9 +75,8 @@ class Loader:
                 if not self._uncached:
                     break
         for positions in order(start):
-            yield _padded(
-                {name: rows.take(positions, axis=0) for name, rows in self._cache.items()}
-            )
+            batch = {name: rows.take(positions, axis=0) for name, rows in self._cache.items()}
+            yield _padded(batch)
 
     def _assemble(self, positions: np.ndarray, missing: np.ndarray, fresh: Arrays) -> Arrays:
         new = positions[missing]

@@ -15,16 +15,17 @@ from torch import nn
 
 from shards.support.console import log, progress
 from shards.support.errors import InputError
-from timmodel.config import RuntimeConfig, TrainConfig
+from timmodel.config import TrainConfig
 from timmodel.ranks import ranks
 from timmodel.runs import Run, RunInfo
 from timmodel.training.checkpoint import Checkpoint, Position, diverged, save_checkpoint
 from timmodel.training.journal import MetricsLogger
 from timmodel.training.loader import Arrays, Loader
 from timmodel.training.objective import Batch, Objective
-from timmodel.training.pace import StageProgress
 from timmodel.training.step import Step, as_tensors
 
+COMPILING_STEPS = 3
+"""The time of the first steps goes on compilation. It is spent, but moves no schedule."""
 LOG_SECONDS = 2
 BAR_LENGTH = 1000
 PREVIEWED_SAMPLES = 8192
@@ -56,12 +57,42 @@ class Job:
     """A new run folder needs these files too."""
 
 
-class Trainer:
+class StageProgress:
+    """Track how far a stage has come, whether its length is given in steps, minutes or epochs."""
+
     def __init__(
-        self, run: Run, job: Job, config: TrainConfig, runtime: RuntimeConfig, started: float
+        self, config: TrainConfig, shares: Sequence[float], epoch_steps: float, position: Position
     ) -> None:
+        """`shares` are those of the stages so far; `epoch_steps` is this one's length in epochs."""
+        self._position, self._warm = position, position.step + COMPILING_STEPS
+        until, since = (
+            max(len(part), round(config.steps * sum(part))) for part in (shares, shares[:-1])
+        )
+        self._steps = max(1, until - since if config.steps else math.ceil(epoch_steps))
+        self._deadline = 0 if config.steps else 60 * config.minutes
+        self._later = (1 - sum(shares)) / shares[-1]  # the stages to come, in lengths of this one
+
+    def advance(self, seconds: float) -> None:
+        """Count a step that ended `seconds` into the run."""
+        position = self._position
+        position.step += 1
+        position.total_steps += 1
+        if not self._deadline:
+            position.progress = position.step / self._steps
+        elif seconds >= self._deadline:
+            position.progress = 1
+        elif position.step > self._warm:
+            passed = (seconds - position.seconds) / (self._deadline - position.seconds)
+            ahead = 1 - position.progress + self._later
+            position.progress = min(1, position.progress + ahead * passed)
+        position.seconds = seconds
+
+
+class Trainer:
+    def __init__(self, run: Run, job: Job, started: float) -> None:
         """`started` is when the command began, by `time.monotonic`: `minutes` counts from then."""
-        self.run, self.job, self.config, self.runtime = run, job, config, runtime
+        self.run, self.job = run, job
+        self.config, self.runtime = job.info.config.train, job.info.config.runtime
         self.checkpoint = Checkpoint(run) if run.state.exists() else None
         self.position = self.checkpoint.position if self.checkpoint else Position()
         self._origin = started - self.position.seconds
@@ -120,9 +151,8 @@ class Trainer:
         """Train one stage, and return the number of a signal that came in its last step, or 0."""
         job, position, leads = self.job, self.position, ranks().leads
         shares = [earlier.share for earlier in job.stages[: position.stage + 1]]
-        tracker = StageProgress(
-            self.config, shares, stage.epochs * len(job.loader.split) / stage.batch, position
-        )
+        epoch_steps = stage.epochs * len(job.loader.split) / stage.batch
+        tracker = StageProgress(self.config, shares, epoch_steps, position)
         validations = self.runtime.validations if stage is job.stages[-1] else 0
         logged = saved = position.seconds
         stop = 0.0

@@ -40,9 +40,8 @@ class Muon(torch.optim.Optimizer):
                 state["momenta"] = torch.zeros_like(grads)
             momenta = state["momenta"].lerp_(grads, 1 - MOMENTUM)
             updates = _orthogonalised(grads.lerp_(momenta, MOMENTUM), self._precision)
-            updates = updates * (0.2 * max(updates.shape[1:]) ** 0.5) + self._decay * torch.stack(
-                matrices
-            )
+            scale = 0.2 * max(updates.shape[1:]) ** 0.5
+            updates = updates * scale + self._decay * torch.stack(matrices)
             torch._foreach_sub_(matrices, (updates * group["lr"]).unbind())
 
 

@@ -12,7 +12,7 @@ from timmodel.config import RuntimeConfig, TrainConfig
 from timmodel.devices import Graphed, autocast, pick_device, pick_precision
 from timmodel.ranks import ranks
 from timmodel.training.loader import Arrays
-from timmodel.training.objective import Batch, Objective
+from timmodel.training.objective import Batch, Losses, Objective
 from timmodel.training.optimisers import make_optimisers
 
 WARM_UP, COOL_DOWN = 0.02, 0.7
@@ -62,12 +62,9 @@ class Step:
         self.optimisers = make_optimisers(objective.trained(), config, self._precision)
         self.scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
         on_gpu = device.type == "cuda"
-        compiled = (
-            on_gpu and _repays_compiling(config) if runtime.compile is None else runtime.compile
-        )
-        self._losses = (
-            torch.compile(objective, dynamic=False, options=COMPILER) if compiled else objective
-        )
+        self._losses: Callable[..., Losses] = objective
+        if runtime.compile or (runtime.compile is None and on_gpu and _repays_compiling(config)):
+            self._losses = torch.compile(objective, dynamic=False, options=COMPILER)
         self._run: Callable[[Batch], None] = self._learn
         self._finished: deque[torch.cuda.Event] = deque()
         self._generator = torch.default_generator
@@ -118,17 +115,14 @@ class Step:
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 torch.mul(rate, group["peak"], out=group["lr"])
-        self._step_optimisers()
-        if not self._names:
-            self._names, self._totals = list(losses), torch.zeros_like(shares)
-        self._totals += shares.detach()
-
-    def _step_optimisers(self) -> None:
         adam, *others = self.optimisers
         self.scaler.step(adam)
         for optimiser in others:
             optimiser.step()  # Muon's update does not depend on the gradient's scale
         self.scaler.update()
+        if not self._names:
+            self._names, self._totals = list(losses), torch.zeros_like(shares)
+        self._totals += shares.detach()
 
     def _rate(self, progress: Tensor) -> Tensor:
         if self._config.schedule == "constant":

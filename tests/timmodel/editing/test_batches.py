@@ -15,8 +15,8 @@ from timmodel.editing.batches import add_no_ops, mirror, object_components
 from timmodel.editing.painter.losses import aligned
 from timmodel.training.checkpoint import Position
 from timmodel.training.loader import Loader, working_size
+from timmodel.training.loop import StageProgress
 from timmodel.training.optimisers import Muon
-from timmodel.training.pace import StageProgress
 
 
 def key_of(record):

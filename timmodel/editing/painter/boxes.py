@@ -11,7 +11,7 @@ from torch import Tensor
 
 from timmodel.layers import coordinates, fourier_features
 
-BOX_OUTPUTS = 8
+OUTPUTS = 8
 """A box head has this many outputs a cell. Five are read; tensor cores want a multiple of 8."""
 MEAN_SHIFT_STEPS, BANDWIDTH = 2, 0.5
 """Mean shift takes this many steps, with a kernel whose deviation is this many box sizes."""
@@ -26,14 +26,12 @@ class BoxPrediction(NamedTuple):
     """Each cell predicts the box as if it held the centre, which makes (..., h, w, 4)."""
 
     @classmethod
-    def read(cls, outputs: Tensor, usual_log_size: Tensor | float) -> Self:
-        """Decode a head's (..., h, w, BOX_OUTPUTS) outputs. A zero means the usual log size."""
+    def read(cls, outputs: Tensor, log_size: Tensor | float) -> Self:
+        """Decode a head's (..., h, w, OUTPUTS) outputs. A size of zero means `log_size`."""
         outputs = outputs.float()
         heatmap = 4 * outputs[..., 0]
         centre = coordinates(heatmap) + outputs[..., 1:3] * _cell(heatmap)
-        size = (
-            (outputs[..., 3:5] + usual_log_size).clamp(-12, 4).exp()
-        )  # most cells are never taught
+        size = (outputs[..., 3:5] + log_size).clamp(-12, 4).exp()  # most cells get no loss
         return cls(heatmap, torch.cat([centre, size], -1))
 
     def error(self, true: Tensor) -> Tensor:
@@ -45,22 +43,19 @@ class BoxPrediction(NamedTuple):
         heatmap_error = F.kl_div(self.heatmap.flatten(-2).log_softmax(-1), target, reduction="none")
         offset_error = (self.boxes[..., :2] - centre).abs() / size.clamp(min=0.05)
         offset_error = offset_error + (self.boxes[..., 2:] / size).log().abs()
-        return (
-            (heatmap_error + target * offset_error.mean(-1).flatten(-2)).sum(-1)
-            * (true[..., 2] > 0)
-            / 2
-        )
+        error = heatmap_error + target * offset_error.mean(-1).flatten(-2)
+        return error.sum(-1) * (true[..., 2] > 0) / 2
 
 
 def mean_shift(logits: Tensor, boxes: Tensor) -> Tensor:
     """Average those of (..., K, 4) boxes that lie round the likeliest, by mean shift."""
     box = boxes.take_along_dim(logits.argmax(-1)[..., None, None], -2)[..., 0, :]
     for _ in range(MEAN_SHIFT_STEPS):
-        box = (near_logits(logits, boxes, box).softmax(-1)[..., None] * boxes).sum(-2)
+        box = (near(logits, boxes, box).softmax(-1)[..., None] * boxes).sum(-2)
     return box
 
 
-def near_logits(logits: Tensor, boxes: Tensor, box: Tensor) -> Tensor:
+def near(logits: Tensor, boxes: Tensor, box: Tensor) -> Tensor:
     """Lower the logits of (..., K, 4) boxes by their distance from a (..., 4) box."""
     offsets = (boxes[..., :2] - box[..., None, :2]) / (BANDWIDTH * box[..., None, 2:])
     return logits - offsets.square().sum(-1) / 2

@@ -9,13 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.editing.painter.boxes import (
-    BOX_OUTPUTS,
-    BoxPrediction,
-    box_encoding,
-    mean_shift,
-    near_logits,
-)
+from timmodel.editing.painter.boxes import OUTPUTS, BoxPrediction, box_encoding, mean_shift, near
 from timmodel.layers import FOURIER_FEATURES
 
 USUAL_LOG_SIZE = -2.0
@@ -37,7 +31,7 @@ class Grounded(NamedTuple):
 class Grounding(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.head = nn.Linear(channels, BOX_OUTPUTS)
+        self.head = nn.Linear(channels, OUTPUTS)
         self.presence_head = nn.Linear(2 * channels, 1)
         self.mark = nn.Linear(FOURIER_FEATURES, channels, bias=False)
 
@@ -51,12 +45,12 @@ class Grounding(nn.Module):
         if true is not None:
             present = true[:, 2] > 0
             core = torch.cat([true[:, :2], CORE * true[:, 2:].clamp(min=MIN_SIZE)], 1)
-            choice = torch.where(present[:, None], near_logits(choice, boxes, core), choice)
+            choice = torch.where(present[:, None], near(choice, boxes, core), choice)
             error = predicted.error(true) + F.binary_cross_entropy_with_logits(
                 presence, present.float(), reduction="none"
             )
         box = mean_shift(choice, boxes)
-        heatmap = near_logits(heatmap, boxes, box)
+        heatmap = near(heatmap, boxes, box)
         pointer = self.mark((box_encoding(box, view) * present[:, None, None, None]).to(view.dtype))
         return Grounded(
             _pooled(view, heatmap), _pooled(features, heatmap), pointer.movedim(-1, 1), error

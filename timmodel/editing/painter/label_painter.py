@@ -37,9 +37,8 @@ class LabelPainter(Painter):
         shares = (centres(CLASS_POINTS, mask.device) + 1) / 2
         points = torch.searchsorted(counts, counts[:, -1:] * shares)
         classes = self._class_logits(drawn, source, moved, arrives, points)
-        error = F.cross_entropy(
-            classes.mT, target.flatten(1).gather(1, points).long(), reduction="none"
-        )
+        true = target.flatten(1).gather(1, points).long()
+        error = F.cross_entropy(classes.mT, true, reduction="none")
         content = torch.where(counts[:, -1] > 0, error.mean(1), 0).mean()
         return {"outline": outline_loss(logits, mask), "content": content / 2}
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from timmodel.editing.painter.boxes import BOX_OUTPUTS, BoxPrediction, box_encoding, mean_shift
+from timmodel.editing.painter.boxes import OUTPUTS, BoxPrediction, box_encoding, mean_shift
 from timmodel.editing.painter.context import ContextFeatures
 from timmodel.editing.painter.prototypes import Prototypes
 from timmodel.layers import FOURIER_FEATURES, coordinates, fourier_features, layer_norm, mlp
@@ -58,7 +58,7 @@ class ObjectDecoder(nn.Module):
         self.cell = nn.Linear(channels + FOURIER_FEATURES, channels)
         self.mark = nn.Linear(FOURIER_FEATURES, channels, bias=False)
         self.film = nn.Linear(channels, 2 * channels)
-        self.head = nn.Linear(channels, BOX_OUTPUTS)
+        self.head = nn.Linear(channels, OUTPUTS)
         nn.init.zeros_(self.more_head.weight)
         nn.init.constant_(self.more_head.bias, -0.5)  # untrained, it draws nothing
 
@@ -66,26 +66,16 @@ class ObjectDecoder(nn.Module):
         """Return the teacher-forced loss, summed over the drawn objects."""
         codes, present = self._codes(), true.boxes[..., 2] > 0
         true_codes = F.embedding(true.prototypes, codes)
-        summaries, encodings = (
-            x.cumsum(1) - x for x in self._history(true_codes, true.boxes, context)
-        )
-        state, more, prototypes = self._what(
-            self.start(condition)[:, None] + summaries, context, codes
-        )
-        predicted = self._where(
-            state + true_codes,
-            context,
-            self._cells(context) + self.mark(encodings),
-            true.prototypes,
-        )
+        history = self._history(true_codes, true.boxes, context)
+        summaries, encodings = (x.cumsum(1) - x for x in history)
+        state, more, logits = self._what(self.start(condition)[:, None] + summaries, context, codes)
+        state, cells = state + true_codes, self._cells(context) + self.mark(encodings)
+        predicted = self._where(state, context, cells, true.prototypes)
         reached = F.pad(present, (1, 0), value=True)[:, :-1]
         stop = F.binary_cross_entropy_with_logits(more, present.float(), reduction="none")
-        prototype = F.cross_entropy(prototypes.mT, true.prototypes, reduction="none")
-        return (
-            (stop * reached + PROTOTYPE_WEIGHT * prototype * present + predicted.error(true.boxes))
-            .sum(1)
-            .mean()
-        )
+        prototype = F.cross_entropy(logits.mT, true.prototypes, reduction="none")
+        error = stop * reached + PROTOTYPE_WEIGHT * prototype * present
+        return (error + predicted.error(true.boxes)).sum(1).mean()
 
     def recognition_error(self, features: Tensor, prototypes: Tensor) -> Tensor:
         """Return the (B,) loss of classifying objects' (B, C) features into their prototypes."""
@@ -97,16 +87,12 @@ class ObjectDecoder(nn.Module):
         codes, cells, before = self._codes(), self._cells(context), self.start(condition)[:, None]
         present, chosen = condition.new_ones((), dtype=torch.bool), []
         for gumbel in noise:
-            state, more, prototypes = self._what(before, context, codes)
+            state, more, logits = self._what(before, context, codes)
             present = present & (more > 0)
-            prototype = _gumbel_scores(
-                self.prototypes.of_likeliest_kind(prototypes), gumbel
-            ).argmax(-1)
+            prototype = _gumbel_scores(self.prototypes.of_likeliest_kind(logits), gumbel).argmax(-1)
             predicted = self._where(state + codes[prototype], context, cells, prototype)
-            box = mean_shift(
-                _gumbel_scores(predicted.heatmap.flatten(2), gumbel.flip(0)),
-                predicted.boxes.flatten(2, 3),
-            )
+            heatmap = _gumbel_scores(predicted.heatmap.flatten(2), gumbel.flip(0))
+            box = mean_shift(heatmap, predicted.boxes.flatten(2, 3))
             chosen.append((prototype, box * present[..., None]))
             if len(chosen) < len(noise):
                 summaries, encodings = self._history(codes[prototype], box, context)
@@ -119,18 +105,15 @@ class ObjectDecoder(nn.Module):
 
     def _cells(self, context: ContextFeatures) -> Tensor:
         view = context.view.movedim(1, -1)
-        place = (
-            fourier_features(coordinates(context.view)).to(view.dtype).expand(len(view), -1, -1, -1)
-        )
-        return self.cell(torch.cat([view, place], -1))[:, None]
+        place = fourier_features(coordinates(context.view)).to(view.dtype)
+        return self.cell(torch.cat([view, place.expand(len(view), -1, -1, -1)], -1))[:, None]
 
     def _history(
         self, codes: Tensor, boxes: Tensor, context: ContextFeatures
     ) -> tuple[Tensor, Tensor]:
         """Encode objects for later ones to read: a summary, and each cell's offset from the box."""
-        return self.remember(torch.cat([codes, fourier_features(boxes)], -1)), box_encoding(
-            boxes, context.view
-        )
+        summaries = self.remember(torch.cat([codes, fourier_features(boxes)], -1))
+        return summaries, box_encoding(boxes, context.view)
 
     def _what(
         self, before: Tensor, context: ContextFeatures, codes: Tensor
@@ -142,11 +125,10 @@ class ObjectDecoder(nn.Module):
     def _where(
         self, state: Tensor, context: ContextFeatures, cells: Tensor, prototypes: Tensor
     ) -> BoxPrediction:
-        scale, shift = self.film(layer_norm(self.where(state, context)))[:, :, None, None].chunk(
-            2, -1
-        )
-        fields = self.head(F.relu(cells * (1 + scale) + shift))
-        return BoxPrediction.read(fields, self.prototypes.sizes[prototypes][:, :, None, None])
+        film = self.film(layer_norm(self.where(state, context)))
+        scale, shift = film[:, :, None, None].chunk(2, -1)
+        outputs = self.head(F.relu(cells * (1 + scale) + shift))
+        return BoxPrediction.read(outputs, self.prototypes.sizes[prototypes][:, :, None, None])
 
 
 def _matches(queries: Tensor, codes: Tensor) -> Tensor:

@@ -74,9 +74,7 @@ def without_specks(painted: Tensor, drawn: Fields) -> Tensor:
     working = [PATCH * side for side in drawn[0].shape[2:]]
     density = F.interpolate(painted[:, None].float(), working, mode="area")
     for window in (SPECK_WINDOW, 1), (1, SPECK_WINDOW):
-        density = F.avg_pool2d(
-            density, window, 1, [side // 2 for side in window], divisor_override=1
-        )
-    return painted & (
-        F.interpolate(density, painted.shape[1:], mode="bilinear")[:, 0] >= SPECK_PIXELS
-    )
+        padding = [side // 2 for side in window]
+        density = F.avg_pool2d(density, window, 1, padding, divisor_override=1)
+    density = F.interpolate(density, painted.shape[1:], mode="bilinear")
+    return painted & (density[:, 0] >= SPECK_PIXELS)

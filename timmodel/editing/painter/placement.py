@@ -70,9 +70,8 @@ class Placer(nn.Module):
         """Return the view with the placement merged in, the placement, and its loss in training."""
         view, loss = context.view, None
         grounded = self.grounding(view, features, true.boxes[:, 0] if true else None)
-        condition = self.gist(
-            torch.cat([grounded.context, grounded.appearance, view.mean((2, 3)), text], 1)
-        )
+        pooled = [grounded.context, grounded.appearance, view.mean((2, 3)), text]
+        condition = self.gist(torch.cat(pooled, 1))
         warp = self.warper(view, condition)
         if true:
             objects = true.objects
@@ -82,9 +81,8 @@ class Placer(nn.Module):
         else:
             assert noise is not None
             objects = self.object_decoder(context, condition, noise)
-        overlay = self.object_decoder.prototypes.paste(
-            *objects, *(STRIDE * side for side in view.shape[2:])
-        )
+        height, width = (STRIDE * side for side in view.shape[2:])
+        overlay = self.object_decoder.prototypes.paste(*objects, height, width)
         placement, view = Placement(warp, overlay), view + grounded.pointer
         geometry = torch.cat([placement.warped(view), pixel_unshuffle(overlay, STRIDE)], 1)
         return self.block(view + self.merge(geometry)), placement, loss

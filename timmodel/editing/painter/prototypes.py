@@ -90,9 +90,6 @@ class Prototypes(nn.Module):
         self.register_buffer("vectors", torch.zeros(count, CHANNELS * MATCHED_SIDE**2 + 1))
         self.register_buffer("kinds", torch.zeros(count, dtype=torch.long))
 
-    def __len__(self) -> int:
-        return len(self.patches)
-
     def nearest(self, crops: Crops, kinds: Tensor) -> Tensor:
         """Return each crop's nearest prototype, judged by the part that is inside the image."""
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
@@ -125,7 +122,7 @@ class Prototypes(nn.Module):
         vectors, weights = _descriptors(crops)
         lengths = crops.sizes.mean(1).exp()
         fitness = lengths * crops.inside.flatten(1).mean(1) ** WHOLENESS_POWER + 1e-9
-        seeds = _kmeans_seeds(vectors * weights.sqrt(), kinds, fitness, len(self))
+        seeds = _kmeans_seeds(vectors * weights.sqrt(), kinds, fitness, len(self.kinds))
         self.kinds.copy_(kinds[seeds])
         self.vectors.copy_(vectors[seeds])
         for _ in range(CLUSTERING_ROUNDS):

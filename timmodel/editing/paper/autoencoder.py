@@ -69,6 +69,5 @@ class Generator(nn.Module):
 
     def compose(self, drawn: Tensor, edited: Edited, source: Tensor) -> Tensor:
         """Return the edited uint8 images, at the size of `source`."""
-        return self.pictures.images(
-            F.interpolate(drawn, source.shape[1:3], mode="bilinear"), source
-        )
+        pictures = F.interpolate(drawn, source.shape[1:3], mode="bilinear")
+        return self.pictures.images(pictures, source)

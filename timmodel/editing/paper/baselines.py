@@ -20,9 +20,6 @@ SEED_SIDE = 4
 class Unedited(nn.Module):
     """This method passes the features through, which leaves an autoencoder."""
 
-    def __init__(self, config: ModelConfig, word_width: int) -> None:
-        super().__init__()
-
     def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
         return Edited(features)
 
@@ -130,9 +127,8 @@ class TaGan(nn.Module):
         )
 
     def forward(self, features: Tensor, words: Words, aux: AuxInputs) -> Edited:
-        caption, divergence = self.conditioning(
-            torch.cat([self.sentence(words.mean()), features.mean((2, 3))], 1)
-        )
+        inputs = torch.cat([self.sentence(words.mean()), features.mean((2, 3))], 1)
+        caption, divergence = self.conditioning(inputs)
         return Edited(
             features + self.residual(tile_concat(features, caption)), penalty=divergence / 100
         )

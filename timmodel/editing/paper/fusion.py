@@ -38,23 +38,20 @@ class Tirg(nn.Module):
     def __init__(self, channels: int, text_width: int, layers: int) -> None:
         super().__init__()
         self.text = mlp(text_width, text_width, text_width, channels)
-        self.gate, self.residual = (
-            nn.Sequential(
-                conv3(2 * channels, channels),
-                *(
-                    part
-                    for _ in range(layers - 1)
-                    for part in (nn.ReLU(), conv3(channels, channels))
-                ),
-            )
-            for _ in range(2)
-        )
+        self.gate, self.residual = _convolutions(channels, layers), _convolutions(channels, layers)
         self.balance = nn.Parameter(torch.ones(2))
 
     def forward(self, x: Tensor, text: Tensor) -> tuple[Tensor, None]:
         both = tile_concat(x, self.text(text))
         kept, added = self.gate(both).sigmoid() * x, self.residual(both)
         return self.balance[0] * kept + self.balance[1] * added, None
+
+
+def _convolutions(channels: int, count: int) -> nn.Sequential:
+    layers = nn.Sequential(conv3(2 * channels, channels))
+    for _ in range(count - 1):
+        layers.extend([nn.ReLU(), conv3(channels, channels)])
+    return layers
 
 
 FUSIONS = {"add": Addition, "concat": Concatenation, "tirg": Tirg}

@@ -57,9 +57,8 @@ class GanObjective(EditObjective):
     def forward(self, batch: Batch, words: Words, geometry: Geometry | None) -> Losses:
         network, weights, generator = self.network, self.weights, self.network.decoder
         assert isinstance(generator, Generator)
-        before, after = network.encoder(
-            torch.cat([batch["source"], batch["target"]])
-        ).features.chunk(2)
+        images = torch.cat([batch["source"], batch["target"]])
+        before, after = network.encoder(images).features.chunk(2)
         after = after.detach()
         difference = (after - before.detach()).abs().mean(1, keepdim=True, dtype=torch.float32)
         difference = difference - difference.amin((2, 3), keepdim=True)

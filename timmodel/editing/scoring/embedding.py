@@ -14,7 +14,7 @@ from shards.support.errors import InputError
 from shards.support.files import PathLike, local_path
 from shards.support.settings import fingerprint
 from timmodel.editing.config import preset_config
-from timmodel.editing.scoring.methods import weights_fingerprint
+from timmodel.editing.scoring.methods import load_editor, weights_fingerprint
 from timmodel.editing.scoring.targets import ScoredSplit
 from timmodel.metrics.embeddings import POOL, Embedding, feature_embedding, pixel_embedding
 from timmodel.ranks import ranks
@@ -30,27 +30,20 @@ def choose_embedding(
     if choice == "pixels":
         classes = len(scored.space) if scored.space else None
         return f"{POOL}x{POOL}-pooled pixels", pixel_embedding(size_of(scored.example), classes)
-    run = (
-        _cached_autoencoder(scored.shards, device)
-        if choice == "autoencoder"
-        else local_path(choice)
-    )
+    cached = choice == "autoencoder"
+    run = _cached_autoencoder(scored.shards, device) if cached else local_path(choice)
     if not is_run(run):
         raise InputError(
             f"--embedding is pixels, autoencoder or an autoencoder's run, not {choice}"
         )
-    from timmodel.editing.editor import Editor
-
-    editor = Editor(run, device)
-    editor.check_space(scored.space, scored.shards.name)
+    editor = load_editor(run, scored, device)
     if editor.config.model.method != "autoencoder":
         raise InputError(
             f"{run} is an editor, and would favour its own edits. Train the embedding with "
             "--preset paper --set model.method=autoencoder."
         )
-    return f"autoencoder {weights_fingerprint(run)}", feature_embedding(
-        editor.embed, scored.example
-    )
+    name = f"autoencoder {weights_fingerprint(run)}"
+    return name, feature_embedding(editor.embed, scored.example)
 
 
 def _cached_autoencoder(shards: ShardSet, device: str | None) -> Path:

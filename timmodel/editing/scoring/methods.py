@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -16,16 +16,11 @@ from shards.support.files import file_sha256
 from timmodel.editing.config import EditRunInfo
 from timmodel.editing.scoring.targets import ScoredSplit
 from timmodel.runs import Run
-from timmodel.scoring.evaluation import file_keys, is_run, predictions_in
+from timmodel.scoring.evaluation import file_keys, predictions_in
+from timmodel.text.tokens import note_unreadable
 
-
-class Prediction(Protocol):
-    @property
-    def image(self) -> np.ndarray: ...
-    @property
-    def mask(self) -> np.ndarray | None: ...
-    @property
-    def routes(self) -> np.ndarray | None: ...
+if TYPE_CHECKING:
+    from timmodel.editing.editor import Edit, Editor
 
 
 @dataclass(frozen=True)
@@ -35,6 +30,7 @@ class BareImage:
     routes: None = None
 
 
+Prediction: TypeAlias = "Edit | BareImage"
 Method = Callable[[Sequence[Sample]], Sequence[Prediction]]
 
 REFERENCES: dict[str, Method] = {
@@ -47,24 +43,23 @@ def weights_fingerprint(run: Path) -> str:
     return file_sha256(Run(run).weights)[:16]
 
 
-def origin_of(folder: Path) -> dict[str, Any]:
-    """Describe what was scored, to keep with its scores."""
-    return {"path": str(folder), "weights": weights_fingerprint(folder) if is_run(folder) else None}
-
-
 def check_run(run: Path, scored: ScoredSplit) -> None:
     """Refuse an unfit run at once, not after the runs before it have been scored."""
     folder = Run(run)
     if folder.info(EditRunInfo).data.label_space != scored.space or not folder.weights.exists():
-        run_method(run, scored, "cpu", None)
+        load_editor(run, scored, "cpu")
 
 
-def run_method(run: Path, scored: ScoredSplit, device: str | None, seed: int | None) -> Method:
+def load_editor(run: Path, scored: ScoredSplit, device: str | None) -> "Editor":
     from timmodel.editing.editor import Editor
-    from timmodel.text.tokens import note_unreadable
 
     editor = Editor(run, device)
     editor.check_space(scored.space, scored.shards.name)
+    return editor
+
+
+def run_method(run: Path, scored: ScoredSplit, device: str | None, seed: int | None) -> Method:
+    editor = load_editor(run, scored, device)
     texts = scored.records(only=["instruction.txt"])
     note_unreadable(editor.tokenizer, ((record.key, record.instruction()) for record in texts))
     return lambda samples: editor.predict(

@@ -12,6 +12,7 @@ from shards.support.errors import InputError
 from shards.support.files import PathLike, write_atomically
 from shards.support.outputs import output_file
 from timmodel.editing.scoring.embedding import choose_embedding
+from timmodel.editing.scoring.methods import load_editor
 from timmodel.editing.scoring.targets import ScoredSplit, Targets
 
 SHEET_COLUMNS = 4
@@ -31,15 +32,12 @@ def search(
     seed: int | None = None,
 ) -> list[dict[str, Any]]:
     """Return the `top` nearest distinct targets in order. `out` gets a PNG of them and the edit."""
-    from timmodel.editing.editor import Editor
-
     check_instruction(instruction, "the instruction")
     if top < 1:
         raise InputError(f"--top must be 1 or more, not {top}")
     out = out and output_file(out, [".png"], [image])
     scored = ScoredSplit(open_shards(shards), split)
-    editor = Editor(Path(run), device)
-    editor.check_space(scored.space, scored.shards.name)
+    editor = load_editor(Path(run), scored, device)
     source = read_image(Path(image), editor.label_space).pixels
     edited = editor.apply([source], [instruction], seed)[0].image
     targets = Targets(scored, choose_embedding(embedding, scored, device)[1])

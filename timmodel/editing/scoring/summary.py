@@ -72,6 +72,5 @@ def tables(report: Report) -> Iterator[Table]:
 
 
 def summary(report: Report) -> Summary:
-    return Summary(
-        list(report["models"]), list(headlines(report["protocol"])), list(tables(report))
-    )
+    lines = list(headlines(report["protocol"]))
+    return Summary(list(report["models"]), lines, list(tables(report)))

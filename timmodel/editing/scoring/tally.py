@@ -51,10 +51,9 @@ class Tally:
         """Score the next samples of the split."""
         positions = range(self._added, self._added + len(samples))
         self._added = positions.stop
-        ranks = self.targets.ranks([prediction.image for prediction in predictions], positions)
-        for position, sample, prediction, rank in zip(
-            positions, samples, predictions, ranks, strict=True
-        ):
+        ranks = self.targets.ranks([p.image for p in predictions], positions)
+        rows = zip(positions, samples, predictions, ranks, strict=True)
+        for position, sample, prediction, rank in rows:
             triple = sample.source, prediction.image, sample.target
             self.values[position] = (
                 100 * (rank < 1),
@@ -80,10 +79,8 @@ class Tally:
 
         def scores(positions: np.ndarray) -> dict[str, Any]:
             values = self.values[positions]
-            found = {
-                "samples": len(positions),
-                **dict(zip(MEANS, map(_mean, values.T), strict=True)),
-            }
+            found: dict[str, Any] = {"samples": len(positions)}
+            found |= dict(zip(MEANS, map(_mean, values.T), strict=True))
             found["class_iou"] = _mean(np.array([*self._class_ious(positions).values()]))
             found["frechet"] = distance(positions) if distance else None
             spans = intervals(values[:, : len(WITH_INTERVALS)], scenes[positions]).tolist()

@@ -27,6 +27,8 @@ from timmodel.scoring.evaluation import is_run
 from timmodel.scoring.report import write_report
 
 POLL_SECONDS = 0.2
+JOB_VARIABLE = "TIMMODEL_JOB"
+"""A job goes by the environment, since a password in its URL would show on a command line."""
 
 
 class TableJob(Settings):
@@ -59,10 +61,6 @@ class TableJob(Settings):
         embedding = Path((self.scoring or {}).get("embedding", "pixels"))
         weights = [weights_fingerprint(run) for run in (self.run, embedding) if is_run(run)]
         return fingerprint([data, weights, self.scoring])
-
-
-JOB_VARIABLE = "TIMMODEL_JOB"
-"""A job goes by the environment, since a password in its URL would show on a command line."""
 
 
 def carry_out(job: TableJob) -> None:

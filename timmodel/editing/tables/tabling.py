@@ -75,17 +75,15 @@ def run_table(
         )
 
     cells = {name: {v: job(name, v, variants[v]) for v in variants} for name in datasets}
-    written = {}
+    rows, written = [row for column in cells.values() for row in column.values()], {}
     contents = Contents("tables", unrecorded=_unrecorded_files, among_others=True)
     with claim(LocalFolder(out), contents) as folder:
-        own = [
-            path for row in cells.values() for one in row.values() for path in (one.scores, one.log)
-        ]
+        own = [path for row in rows for path in (row.scores, row.log)]
         folder.check_free(f"{name}{suffix}" for name in grids for suffix in (".json", ".md"))
         folder.reserve([path.relative_to(out).as_posix() for path in own])
         if embedding == "autoencoder":
             run_jobs([job(name, "autoencoder", AUTOENCODER) for name in datasets], jobs)
-        run_jobs([found for row in cells.values() for found in row.values()], jobs)
+        run_jobs(rows, jobs)
         for name, grid in grids.items():
             written[name] = {
                 "format_version": FORMAT_VERSION,
