@@ -21,19 +21,19 @@ from builders.scene.classes import (
 from builders.scene.ground import Ground, calibrated_ground, estimated_ground
 from builders.scene.objects import NEIGHBOURS, find_things
 from builders.scene.rules import CameraPrior
-from builders.scene.scene import Scene, Thing, window
+from builders.scene.scene import FOREMOST, Scene, Thing, window
 from shards.images.pixels import open_image
 from shards.labels import IDS_PER_CLASS, class_ids
 from shards.support.errors import InputError
 
-FOREMOST = np.iinfo(np.int16).max
 OVERHANG = 0.04
 """Clutter may overhang its base by this share of the picture's height."""
 MIN_TALL_M = 1.6
 """The top of anything lower is so near the horizon that it tells nothing of its distance."""
 
 
-def read_instances(file: File, size: tuple[int, int]) -> np.ndarray:
+def read_instances(file: File, size: tuple[int, int] | None = None) -> np.ndarray:
+    """Decode and check an instance map, at `size` or else at its own."""
     image = open_image(file.read(), file)
     sixteen_bit = image.mode.startswith("I")
     if not sixteen_bit and (image.mode != "L" or np.asarray(image).max() > OUT_OF_ROI):
@@ -41,15 +41,20 @@ def read_instances(file: File, size: tuple[int, int]) -> np.ndarray:
             f"{file} is an 8-bit picture (mode {image.mode}), which cannot hold instance ids. "
             "Use the 16-bit file from gtFine_trainvaltest.zip, unconverted."
         )
-    ids = np.asarray(image.resize(size, Image.Resampling.NEAREST)).astype(np.uint16)
-    unknown = (ids > BICYCLE) & (ids < PERSON * IDS_PER_CLASS)
+    scaled = image.resize(size, Image.Resampling.NEAREST) if size else image
+    return checked_ids(np.asarray(scaled).astype(np.uint16), file)
+
+
+def checked_ids(ids: np.ndarray, origin: object) -> np.ndarray:
+    """Return the ids as uint16, or raise an error that names `origin` and a value out of place."""
+    unknown = (ids < 0) | (ids > BICYCLE) & (ids < PERSON * IDS_PER_CLASS)
     unknown |= ids >= (BICYCLE + 1) * IDS_PER_CLASS
     if unknown.any():
         raise InputError(
-            f"{file} holds {ids[unknown][0]}, which is no Cityscapes instance id. Use the "
+            f"{origin} holds {ids[unknown][0]}, which is no Cityscapes instance id. Use the "
             "original instanceIds: not train ids, and resized by nearest neighbour only."
         )
-    return ids
+    return ids.astype(np.uint16)
 
 
 def analyse(ids: np.ndarray, prior: CameraPrior, camera: File | None = None) -> Scene:

@@ -11,6 +11,7 @@ from builders.scene.ground import Ground
 from builders.scene.objects import outline
 from builders.scene.rules import CutoutRules
 from builders.scene.scene import Scene, Thing, window
+from shards.masks import Box
 
 VEHICLE_SOLIDITY = 0.9
 """A whole vehicle fills about this much of its convex hull, or more."""
@@ -26,6 +27,22 @@ HEIGHT_SPREAD = 0.08
 
 
 @dataclass(frozen=True, slots=True)
+class CutoutPixels:
+    """These are the real pixels of a cut-out, with a margin that holds its shadow."""
+
+    layers: np.ndarray
+    """The (h, w, 5) uint8 layers are RGB, the matte, and the darkness of the shadow."""
+    box: Box
+    """The object fills this box of the layers."""
+    light: np.ndarray
+    """It was photographed in this light, as `LabelledPhoto.light` measures it."""
+
+    def mirrored(self) -> "CutoutPixels":
+        (x0, y0, x1, y1), width = self.box, self.layers.shape[1]
+        return CutoutPixels(self.layers[:, ::-1], (width - x1, y0, width - x0, y1), self.light)
+
+
+@dataclass(frozen=True, slots=True)
 class Cutout:
     kind_name: str
     labels: np.ndarray
@@ -36,6 +53,7 @@ class Cutout:
     donor: str = ""
     flaw: float = 0.0
     """The flaw is the hidden share of its outline, plus `FAULT` for each other defect."""
+    pixels: CutoutPixels | None = None
 
     @classmethod
     def of(cls, scene: Scene, thing: Thing, donor: str = "") -> "Cutout":
@@ -60,11 +78,7 @@ class Cutout:
 
     def points_along_road(self, ground: Ground, bearing: float, distance: float) -> bool:
         """Say whether its width suits an object that points along the road at that place."""
-        if not self.kind.drives:
-            return True
-        expected = ground.apparent_width(self.kind, bearing, distance)
-        error = abs(self.aspect * self.kind.height - expected)
-        return error <= WIDTH_SLACK_M + WIDTH_SPREAD * expected
+        return bool(width_error(ground, self.kind, self.aspect, bearing, distance) <= 1)
 
     def damage(self) -> float:
         """Return the share that its shape shows to be missing or severed, whatever hid it."""
@@ -78,7 +92,8 @@ class Cutout:
         return max(severed, VEHICLE_SOLIDITY - solidity)
 
     def mirrored(self) -> "Cutout":
-        return replace(self, labels=cv2.flip(self.labels, 1), bearing=-self.bearing)
+        pixels = self.pixels.mirrored() if self.pixels else None
+        return replace(self, labels=cv2.flip(self.labels, 1), bearing=-self.bearing, pixels=pixels)
 
     def drawn(self, width: int, height: int) -> np.ndarray:
         """Scale the labels with a smooth outline, since stair steps give a pasted object away."""
@@ -95,6 +110,16 @@ class Cutout:
         for label in rider:
             labels[(coverage(self.labels == label) > whole // 2) & (whole > 127)] = label
         return labels
+
+
+def width_error(
+    ground: Ground, kind: ObjectKind, aspect: float | np.ndarray, bearing: float, distance: float
+) -> float | np.ndarray:
+    """Return how far an aspect ratio is from that of pointing along the road. Up to 1 will do."""
+    if not kind.drives:
+        return 0 * aspect
+    expected = ground.apparent_width(kind, bearing, distance)
+    return abs(aspect * kind.height - expected) / (WIDTH_SLACK_M + WIDTH_SPREAD * expected)
 
 
 def candidates(frame: str, scene: Scene, rules: CutoutRules) -> Iterator[Cutout]:

@@ -6,7 +6,7 @@ import numpy as np
 from builders.scene.backdrop import backdrop, hull
 from builders.scene.classes import FLAT, LIGHT, POLES, SIGN, STATIC
 from builders.scene.objects import NEIGHBOURS
-from builders.scene.scene import Scene, Thing, window
+from builders.scene.scene import Scene, Thing, Window, window
 
 BASE_WIDTH = {True: 0.9, False: 0.4}
 """The base of a vehicle, and of anything else, is this share of its visible width."""
@@ -15,6 +15,19 @@ FIXTURE_REACH = 0.03
 
 
 def without(scene: Scene, thing: Thing) -> Scene:
+    """Return the scene without the thing. What it hid of other objects gets labels but no owner."""
+    at, hole, fill, hidden = background(scene, thing)
+    for other in hidden:
+        points = whole_outline(scene, other, hidden_end(scene, other, thing))
+        fill[hull(points - (at[1].start, at[0].start), fill.shape)] = other.kind.labels[-1]
+    return scene.painted(at, hole, fill)
+
+
+def background(scene: Scene, thing: Thing) -> tuple[Window, np.ndarray, np.ndarray, list[Thing]]:
+    """Return a window, the thing's mask in it, labels with no objects, and the objects behind.
+
+    The objects are those that the thing touches, from far to near.
+    """
     at = window(thing.box, round(FIXTURE_REACH * scene.ground.height))
     hole = scene.owners[at] == thing.number
     ring = cv2.dilate(hole.view(np.uint8), NEIGHBOURS) > hole
@@ -23,9 +36,7 @@ def without(scene: Scene, thing: Thing) -> Scene:
     _lengthen_poles(scene.labels[at], hole, behind, fill)
     _complete_fixtures(scene.labels[at], behind, fill)
     touched = [scene.things[n] for n in np.unique(scene.owners[at][behind]).tolist() if n]
-    for other in sorted(touched, key=lambda other: other.foot):
-        _complete_thing(scene, other, thing, (at[1].start, at[0].start), fill)
-    return scene.painted(at, hole, fill)
+    return at, hole, fill, sorted(touched, key=lambda other: other.foot)
 
 
 def _lengthen_poles(
@@ -50,27 +61,31 @@ def _complete_fixtures(labels: np.ndarray, behind: np.ndarray, fill: np.ndarray)
                 fill[hull(np.argwhere(touching & (parts == part))[:, ::-1], fill.shape)] = label
 
 
-def _complete_thing(
-    scene: Scene, other: Thing, hider: Thing, corner: tuple[int, int], fill: np.ndarray
-) -> None:
-    """Close the bite out of an object behind, and carry it down to the ground."""
-    x0, y0, x1, _ = other.box
-    mask = scene.owners[window(other.box)] == other.number
+def hidden_end(scene: Scene, thing: Thing, hider: Thing) -> int:
+    """Return -1 or 1 if `hider` may cover the left or right end of a vehicle, and otherwise 0."""
+    if thing.kind.is_vehicle and not thing.crowd and thing.area < hider.area:
+        return 1 if scene.ground.bearing(hider.box) > scene.ground.bearing(thing.box) else -1
+    return 0
+
+
+def whole_outline(scene: Scene, thing: Thing, end: int) -> np.ndarray:
+    """Return (N, 2) points whose hull takes in the thing's hidden `end` and its hidden base."""
+    x0, y0, x1, _ = thing.box
+    mask = scene.mask(thing, thing.box)
     points = cv2.findNonZero(mask.view(np.uint8)).reshape(-1, 2) + np.array([x0, y0])
-    if other.kind.is_vehicle and not other.crowd and other.area < hider.area:
-        points = np.concatenate([points, _other_half(scene, other, hider, points)])
-    if not other.standing:
-        middle, half = (x0 + x1 - 1) / 2, (x1 - x0 - 1) / 2 * BASE_WIDTH[other.kind.is_vehicle]
-        base = [(round(middle + side * half), other.foot - 1) for side in (-1, 1)]
+    if end:
+        points = np.concatenate([points, _other_half(scene, thing, end, points)])
+    if not thing.standing:
+        middle, half = (x0 + x1 - 1) / 2, (x1 - x0 - 1) / 2 * BASE_WIDTH[thing.kind.is_vehicle]
+        base = [(round(middle + side * half), thing.foot - 1) for side in (-1, 1)]
         points = np.concatenate([points, base])
-    fill[hull(points - corner, fill.shape)] = other.kind.labels[-1]
+    return points
 
 
-def _other_half(scene: Scene, vehicle: Thing, hider: Thing, points: np.ndarray) -> np.ndarray:
+def _other_half(scene: Scene, vehicle: Thing, end: int, points: np.ndarray) -> np.ndarray:
     """Mirror a vehicle's pixels to where its hidden end would be."""
     ground, (x0, _, x1, _) = scene.ground, vehicle.box
     bearing, scale = ground.bearing(vehicle.box), ground.pixels_per_metre(vehicle.foot)
     width = ground.apparent_width(vehicle.kind, bearing, ground.distance(vehicle.foot)) * scale
     missing = max(round(width) - (x1 - x0), 0)
-    shift = missing if ground.bearing(hider.box) > bearing else -missing
-    return np.column_stack([x0 + x1 - 1 + shift - points[:, 0], points[:, 1]])
+    return np.column_stack([x0 + x1 - 1 + end * missing - points[:, 0], points[:, 1]])

@@ -46,6 +46,11 @@ class Ground:
     def foot_at(self, distance: float) -> float:
         return self.horizon + self.focal_length * self.camera_height_m / distance
 
+    def resized(self, width: int, height: int) -> "Ground":
+        scale = height / self.height
+        horizon, focal_length = self.horizon * scale, self.focal_length * scale
+        return Ground(width, height, horizon, focal_length, self.camera_height_m)
+
     def bearing(self, box: Box) -> float:
         """Return the box's direction, from -0.5 at the left edge to 0.5 at the right."""
         return (box[0] + box[2]) / 2 / self.width - 0.5

@@ -7,25 +7,24 @@ import numpy as np
 from scipy.ndimage import find_objects
 
 from builders.scene.classes import (
+    BORDER,
     CLUTTER,
     DYNAMIC,
-    EGO,
-    FIXED,
     FLAT,
     KIND_OF_LABELS,
     MOTORCYCLE,
     PERSON,
     RIDER,
-    among,
+    TERRAIN,
 )
-from builders.scene.scene import Scene, Thing, window
+from builders.scene.ground import Ground
+from builders.scene.scene import FOREMOST, Scene, Thing, crop, window
 from shards.labels import IDS_PER_CLASS
 from shards.masks import Box
 
 LOWEST_PART = 0.1
 """This share of an object's height counts as its feet or wheels."""
 NEIGHBOURS = np.ones((3, 3), np.uint8)
-BORDER = FIXED & ~among(EGO)
 MAX_LUGGAGE_OUTLINE = 0.02
 LEVEL_RATIO = 0.93
 """A neighbour this nearly as close as the object may be the one in front."""
@@ -50,6 +49,7 @@ def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[i
         number: (columns.start, rows.start, columns.stop, rows.stop)
         for number, (rows, columns) in enumerate(find_objects(owners, len(made_of)), 1)
     }
+    mounts = {}
     for rider in range(1, len(single) + 1):
         mount = made_of[rider - 1] == (RIDER,) and _mount(rider, boxes, owners, made_of)
         if 0 < mount <= len(single):
@@ -57,6 +57,7 @@ def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[i
             owners[window(part)][owners[window(part)] == mount] = rider
             boxes[rider] = min(x0, part[0]), min(y0, part[1]), max(x1, part[2]), max(y1, part[3])
             made_of[rider - 1] += made_of[mount - 1]
+            mounts[rider] = single[mount - 1]
 
     things = {}
     for number, box in boxes.items():
@@ -65,7 +66,17 @@ def find_things(ids: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, dict[i
         area, standing = int(np.count_nonzero(mask)), _is_standing(mask, box, labels)
         crowd = number > len(single)
         instance = 0 if crowd else single[number - 1]
-        things[number] = Thing(number, kind.name, box, area, box[3], standing, crowd, instance)
+        things[number] = Thing(
+            number,
+            kind.name,
+            box,
+            area,
+            box[3],
+            standing,
+            crowd,
+            instance,
+            mount=mounts.get(number, 0),
+        )
     return owners, things
 
 
@@ -104,6 +115,8 @@ class Outline:
     truncated: bool
     accompanied: bool
     """An accompanied person has a pram, a dog or a suitcase with them."""
+    overgrown: float
+    """This share belongs to grass, which may hide the object although it counts as ground."""
 
 
 def outline(scene: Scene, thing: Thing) -> Outline:
@@ -112,8 +125,7 @@ def outline(scene: Scene, thing: Thing) -> Outline:
     ring = np.divmod(np.flatnonzero(cv2.dilate(mask, NEIGHBOURS) > mask), mask.shape[1])
     labels, others = scene.labels[at][ring], scene.owners[at][ring] > 0
     x0, y0, x1, y1 = thing.box
-    level = min(ground.horizon + (y1 - ground.horizon) * LEVEL_RATIO, y1 - 1)
-    in_front = scene.feet[at][ring] > level
+    in_front = scene.feet[at][ring] > front_row(ground, thing)
     counts, length = np.bincount(labels, minlength=256), max(len(labels), 1)
     at_edge = min(x0, y0, ground.width - x1, ground.height - y1) <= 0
     return Outline(
@@ -122,4 +134,17 @@ def outline(scene: Scene, thing: Thing) -> Outline:
         merged=sum(counts[label] for label in thing.kind.labels) / length,
         truncated=at_edge or bool(counts[BORDER].any()),
         accompanied=not thing.kind.is_vehicle and counts[DYNAMIC] > MAX_LUGGAGE_OUTLINE * length,
+        overgrown=counts[TERRAIN] / length,
     )
+
+
+def front_row(ground: Ground, thing: Thing) -> float:
+    """Return the row below which a neighbour has to stand, to be in front of the thing."""
+    bottom = thing.box[3]
+    return min(ground.horizon + (bottom - ground.horizon) * LEVEL_RATIO, bottom - 1)
+
+
+def occluders(scene: Scene, thing: Thing, box: Box) -> np.ndarray:
+    """Return the pixels of a box where the thing could go on unseen, or out of the picture."""
+    in_front = crop(scene.feet, box, FOREMOST) > front_row(scene.ground, thing)
+    return in_front & ~scene.mask(thing, box)

@@ -32,31 +32,34 @@ def box_at(ground: Ground, cutout: Cutout, column: float, foot: int) -> Box:
 
 def place(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tuple[Scene, Thing]:
     ground, kind = scene.ground, cutout.kind
-    x0, y0, x1, foot = box
+    x0, _, x1, foot = box
     if foot >= ground.height or not 0 < (x0 + x1) / 2 < ground.width:
         raise Unfit("out of view")
-    _check_support(scene, kind, box, rules)
-    if kind.is_vehicle:
-        _check_far_wheels(scene, kind, box)
+    check_support(scene, kind, box, rules)
     mine = footprint(ground, kind, box, foot, rules.clearance_m)
     for other in scene.things.values():
-        if _overlap(mine, footprint(ground, other.kind, other.box, other.foot)):
+        if overlap(mine, footprint(ground, other.kind, other.box, other.foot)):
             raise Unfit("no room")
+    placed, thing = drawn_in(scene, cutout, box, rules)
+    if foot - thing.box[3] > 1:
+        raise Unfit("mostly hidden")
+    return placed, thing
 
-    at = window(box)
+
+def drawn_in(scene: Scene, cutout: Cutout, box: Box, rules: PlacementRules) -> tuple[Scene, Thing]:
+    """Draw the cut-out behind whatever is nearer, if enough of it shows."""
+    at, (x0, y0, x1, foot) = window(box), box
     feet, whole = scene.feet[at], cutout.drawn(x1 - x0, foot - y0)
     if np.count_nonzero(whole.any(axis=1)) < MIN_ROWS_DRAWN * len(whole):
         raise Unfit("too thin to draw")
-    labels = whole[max(-y0, 0) :, max(-x0, 0) :][:, : feet.shape[1]]
+    labels = whole[max(-y0, 0) :, max(-x0, 0) :][: feet.shape[0], : feet.shape[1]]
     visible = (labels > 0) & (feet <= foot)
     if np.count_nonzero(visible) < max(rules.min_visible_fraction * np.count_nonzero(whole), 1):
         raise Unfit("mostly hidden")
     if np.count_nonzero(visible) > rules.max_area * scene.labels.size:
         raise Unfit("fills the view")
     number = max(scene.things, default=0) + 1
-    thing = Thing(number, kind.name, box, 0, foot, donor=cutout.donor).seen_as(visible, at)
-    if foot - thing.box[3] > 1:
-        raise Unfit("mostly hidden")
+    thing = Thing(number, cutout.kind_name, box, 0, foot, donor=cutout.donor).seen_as(visible, at)
     return scene.painted(at, visible, labels, thing), thing
 
 
@@ -70,11 +73,18 @@ def footprint(
     return left - clearance, near - clearance, right + clearance, near + kind.length + clearance
 
 
-def _overlap(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
+def overlap(a: tuple[float, ...], b: tuple[float, ...]) -> bool:
     return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
 
 
-def _check_support(scene: Scene, kind: ObjectKind, box: Box, rules: PlacementRules) -> None:
+def check_support(
+    scene: Scene,
+    kind: ObjectKind,
+    box: Box,
+    rules: PlacementRules,
+    min_in_view: float = MIN_BASE_IN_VIEW,
+) -> None:
+    """Raise `Unfit` unless the ground under the box is seen, and is of a kind that bears it."""
     ground, (x0, _, x1, foot) = scene.ground, box
     far = ground.foot_at(ground.distance(foot) + kind.length / 2)
     rise = min(foot - far, BASE_HEIGHT_M * ground.pixels_per_metre(foot))
@@ -83,8 +93,10 @@ def _check_support(scene: Scene, kind: ObjectKind, box: Box, rules: PlacementRul
     in_view = np.count_nonzero(scene.feet[base] <= foot + 1)
     if borne < rules.min_supported * in_view:
         raise Unfit("no support")
-    if in_view < MIN_BASE_IN_VIEW * scene.feet[base].size:
+    if in_view < min_in_view * scene.feet[base].size:
         raise Unfit("mostly hidden")
+    if kind.is_vehicle:
+        _check_far_wheels(scene, kind, box)
 
 
 def _check_far_wheels(scene: Scene, kind: ObjectKind, box: Box) -> None:

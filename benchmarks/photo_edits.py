@@ -1,0 +1,305 @@
+"""Measure the scene engine on frames of the `val` folder, with a library of the `train` folder.
+
+    python -m benchmarks.photo_edits ROOT edits [--detector FILE] [--sheets DIR]
+    python -m benchmarks.photo_edits ROOT fills
+    python -m benchmarks.photo_edits ROOT moves
+    python -m benchmarks.photo_edits ROOT speed
+
+`edits` makes random edits, and measures the detail in holes. FILE is a Python module whose
+`confidence(photo, kind, box)` judges them, and DIR gets before-and-after sheets to look at.
+`fills` cuts holes where the truth is known, and needs `pip install patchmatch-cython`.
+`moves` counts the pulls and pushes that are allowed. `speed` times edits beside their files.
+"""
+
+import argparse
+import resource
+import runpy
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from builders.cityscapes.frames import find_frames
+from builders.scene.classes import BACKDROP
+from builders.scene.frames import FrameFiles
+from builders.scene.library import Library
+from builders.scene.photo.filters import blurred, dilated, grey
+from builders.scene.records import Refusal, StreetObject
+from builders.scene.scene import enclosing, window
+from builders.scene.street import Street
+from shards.images.pixels import encode_png, resize, size_of
+from shards.labels import cityscapes
+from shards.masks import Box, bounding_box, scaled_box
+
+OPS = ("remove", "pull", "push", "move", "add", "replace")
+KINDS = ("car", "person")
+MIN_HEIGHT = 0.08
+"""Only objects of at least this share of the picture's height are edited."""
+CROWDED = 10
+"""A crowded frame has at least so many objects."""
+PANEL = (312, 234)
+
+
+class Frames:
+    """These are the frames to measure on, with the library that they borrow from."""
+
+    def __init__(self, files: Sequence[FrameFiles], library: Library, seed: int) -> None:
+        self.files, self.library, self.random = files, library, np.random.default_rng(seed)
+
+    def shuffled(self) -> Iterator[Street]:
+        for index in cycle(self.random.permutation(len(self.files))):
+            yield Street.read(self.files[index], library=self.library)
+
+    def edit(self, street: Street, op: str) -> Street:
+        """Make a random edit of a car or a person, or raise `Refusal`."""
+        which, across, down = self.random.random(3)
+        if op == "add":
+            return street.add(KINDS[int(which * len(KINDS))])
+        if not (objects := sizeable(street)):
+            raise Refusal(op, "The frame has no object to edit.")
+        chosen, (width, height) = objects[int(which * len(objects))], size_of(street.instances)
+        x = (chosen.box[0] + chosen.box[2]) / 2 + 0.3 * width * (across - 0.5)
+        y = chosen.box[3] + 0.06 * height * (down - 0.5)
+        arguments = {"move": (x, y), "replace": (chosen.kind,)}
+        return getattr(street, op)(chosen.id, *arguments.get(op, ()))
+
+    def edits(self) -> Iterator[tuple[Street, Street]]:
+        """Yield streets before and after, with the operations in turn."""
+        streets = self.shuffled()
+        for op in cycle(OPS):
+            for street in streets:
+                with suppress(Refusal):
+                    yield street, self.edit(street, op)
+                    break
+
+
+def sizeable(street: Street) -> list[StreetObject]:
+    least = MIN_HEIGHT * len(street.instances)
+    tall = [one for one in street.objects if one.box[3] - one.box[1] >= least]
+    return [one for one in tall if one.kind in KINDS and one.area >= least**2 / 4]
+
+
+def in_photo(box: Box, street: Street) -> Box:
+    return scaled_box(box, size_of(street.instances), size_of(street.photo))
+
+
+def view_of(box: Box, photo: np.ndarray, size: tuple[int, int]) -> tuple[slice, slice]:
+    """Return a window in the shape of `size`, and no smaller, that shows the box in context."""
+    (x0, y0, x1, y1), (width, height) = box, size_of(photo)
+    scale = max(1, 1.4 * (x1 - x0) / size[0], 1.4 * (y1 - y0) / size[1])
+    across, down = (int(side * min(scale, height / size[1])) for side in size)
+    left = int(np.clip((x0 + x1 - across) / 2, 0, width - across))
+    top = int(np.clip((y0 + y1 - down) / 2, 0, height - down))
+    return window((left, top, left + across, top + down))
+
+
+def detail_ratio(before: Street, after: Street) -> float | None:
+    """Return the fine detail of the backdrop in the hole, against that of the backdrop around."""
+    old, labels = (
+        resize(plane, size_of(after.photo)) for plane in (before.instances, after.labels)
+    )
+    levels, hole = grey(after.photo), np.isin(old, after.record.objects)
+    detail, backdrop = abs(levels - blurred(levels, 1.5)), dilated(BACKDROP[labels], -2)
+    untouched = (before.photo == after.photo).all(axis=2)
+    around = dilated(hole, 8 + hole.sum() ** 0.5 / 2) & untouched & backdrop
+    if min((hole & backdrop).sum(), around.sum()) < 100:
+        return None
+    return float(detail[hole & backdrop].mean() / detail[around].mean())
+
+
+def panel(before: Street, after: Street, number: int) -> np.ndarray:
+    record = after.record
+    box = in_photo(enclosing(*filter(None, (record.source_box, record.target_box))), after)
+    at = view_of(box, after.photo, PANEL)
+    pair = np.hstack([resize(street.photo[at], PANEL) for street in (before, after)])
+    cv2.putText(
+        pair, f"{number} {record.op}", (2, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 0)
+    )
+    return np.pad(pair, ((0, 3), (0, 6), (0, 0)))
+
+
+def measure_edits(frames: Frames, options: argparse.Namespace) -> None:
+    confidence = runpy.run_path(options.detector)["confidence"] if options.detector else None
+    details, panels, verdicts = [], [], defaultdict(list)
+    for number, (before, after) in enumerate(islice(frames.edits(), options.count or 300)):
+        record = after.record
+        kind = cityscapes().classes[record.objects[0] // 1000]
+        if record.op == "remove" and (ratio := detail_ratio(before, after)):
+            details.append(ratio)
+        if options.sheets:
+            panels.append(panel(before, after, number))
+        if not confidence:
+            continue
+        if record.target_box:
+            found = confidence(after.photo, kind, in_photo(record.target_box, after)) >= 0.9
+            verdicts["moved, at 0.9" if not record.donor else "added, at 0.9"].append(found)
+        if record.op == "remove":
+            found = confidence(after.photo, kind, in_photo(record.source_box, after)) >= 0.5
+            verdicts["removed, at 0.5"].append(found)
+        if record.op in ("pull", "push", "move"):
+            found = confidence(before.photo, kind, in_photo(record.source_box, after)) >= 0.9
+            verdicts["the moved ones in the untouched photo, at 0.9"].append(found)
+    print(f"Fine detail in {len(details)} holes: median {np.median(details):.2f} of that around")
+    for name, found in verdicts.items():
+        print(f"Found of {name}: {sum(found)} of {len(found)} ({np.mean(found):.1%})")
+    for first in range(0, len(panels), 8):
+        sheet = (panels[first : first + 8] + [0 * panels[0]] * 7)[:8]
+        rows = [np.hstack(sheet[left : left + 2]) for left in range(0, 8, 2)]
+        options.sheets.mkdir(parents=True, exist_ok=True)
+        (options.sheets / f"{first // 8:02}.png").write_bytes(encode_png(np.vstack(rows)))
+
+
+def known_holes(frames: Frames) -> Iterator[tuple[Street, np.ndarray, np.ndarray]]:
+    """Yield a street with a blank object on real backdrop, that object's mask, and the truth."""
+    streets = frames.shuffled()
+    for street in streets:
+        for _ in range(8):
+            with suppress(Refusal):
+                seed, kind = int(frames.random.integers(2**31)), str(frames.random.choice(KINDS))
+                added = Street(street.instances, library=frames.library, seed=seed).add(kind)
+                mask = added.instances == added.record.objects[0]
+                if BACKDROP[street.labels[mask]].mean() > 0.95:
+                    hole = dilated(resize(mask, size_of(street.photo)), 1)
+                    blank = street.photo * ~hole[..., None]
+                    yield Street(added.instances, blank, library=frames.library), hole, street.photo
+                    break
+
+
+def dino_distance() -> Callable[[np.ndarray, np.ndarray, np.ndarray], float]:
+    """Return a function for the mean cosine distance of two photos' DINOv2 tokens in a hole."""
+    import torch
+    from transformers import Dinov2Model
+
+    model = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
+
+    @torch.inference_mode()
+    def distance(photo: np.ndarray, truth: np.ndarray, hole: np.ndarray) -> float:
+        at = view_of(bounding_box(hole), truth, (128, 128))
+        crops = np.stack([resize(image[at], (224, 224)) for image in (photo, truth)]) / 255
+        pixels = torch.tensor((crops - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float()
+        ours, theirs = model(pixels.permute(0, 3, 1, 2)).last_hidden_state[:, 1:]
+        weights = cv2.resize(hole[at].astype(np.float32), (16, 16), interpolation=cv2.INTER_AREA)
+        return float(np.average(1 - torch.cosine_similarity(ours, theirs), weights=weights.ravel()))
+
+    return distance
+
+
+def measure_fills(frames: Frames, options: argparse.Namespace) -> None:
+    from patchmatch_cython import inpaint_pyramid
+
+    def ours(street: Street, hole: np.ndarray, library: Library | None) -> np.ndarray:
+        instance = int(np.bincount(resize(street.instances, size_of(hole))[hole]).argmax())
+        return Street(street.instances, street.photo, library=library).remove(instance).photo
+
+    def patchmatch(street: Street, hole: np.ndarray) -> np.ndarray:
+        """It gets the hole's surroundings alone, since its time grows with the whole picture."""
+        at, filled = view_of(bounding_box(dilated(hole, 24)), hole, (128, 128)), street.photo.copy()
+        filled[at] = inpaint_pyramid(filled[at].copy(), hole[at], seed=0)
+        return filled
+
+    methods = {
+        "Street.remove": lambda street, hole: ours(street, hole, frames.library),
+        "Street.remove, no library": lambda street, hole: ours(street, hole, None),
+        "cv2.inpaint": lambda s, hole: cv2.inpaint(
+            s.photo, hole.view(np.uint8), 3, cv2.INPAINT_TELEA
+        ),
+        "patchmatch-cython": patchmatch,
+    }
+    distance, results = dino_distance(), defaultdict(list)
+    for street, hole, truth in islice(known_holes(frames), 1 + (options.count or 100)):
+        for name, method in methods.items():
+            started = time.process_time()
+            filled = method(street, hole)
+            seconds = time.process_time() - started
+            results[name].append((distance(filled, truth, hole), seconds))
+    first = np.array(results["Street.remove"])[1:, 0]
+    for name, pairs in results.items():
+        distances, seconds = np.array(pairs)[1:].T  # the first call loads compiled code
+        print(
+            f"{name}: distance {distances.mean():.3f}, further than Street.remove in "
+            f"{(distances > first).sum()} of {len(first)}; {seconds.mean():.3f} CPU s"
+        )
+
+
+def measure_moves(frames: Frames, options: argparse.Namespace) -> None:
+    outcomes: Counter[str] = Counter()
+    crowded = (street for street in frames.shuffled() if len(street.objects) >= CROWDED)
+    for street in islice(crowded, options.count or 100):
+        objects = [one for one in street.objects if one.kind in KINDS]
+        for one in sorted(objects, key=lambda one: -one.area)[:3]:
+            for move in (street.pull, street.push):
+                try:
+                    move(one.id)
+                    outcomes["allowed"] += 1
+                except Refusal as refusal:
+                    outcomes[" ".join(str(refusal).split()[2:6])] += 1
+    for outcome, count in outcomes.most_common():
+        print(f"{count} of {outcomes.total()} ({count / outcomes.total():.0%}): {outcome}")
+
+
+def measure_speed(frames: Frames, options: argparse.Namespace) -> None:
+    """Time reading a frame, one edit, and writing its four files. The floor leaves the edit out."""
+    timings, ops = defaultdict(list), cycle(OPS)
+    op = next(ops)
+    for files in cycle(frames.files):
+        started = time.process_time()
+        arrays = files.read()
+        read = time.process_time()
+        with suppress(Refusal), tempfile.TemporaryFile() as out:
+            after = frames.edit(Street(*arrays, library=frames.library), op)
+            pictures = after.instances, after.labels, after.photo
+            edited = time.process_time()
+            for picture in (*pictures, cityscapes().paint(after.labels)):
+                out.write(encode_png(picture))
+            total = time.process_time() - started
+            timings[op].append((total, total - (edited - read)))
+            op = next(ops)
+        if len(timings[OPS[-1]]) > (options.count or 120) // len(OPS):
+            break
+    print(f"Maps of {size_of(after.instances)}, photos of {size_of(after.photo)}")
+    rounds = {op: np.array(timings[op][1:]) for op in OPS}  # the first round loads compiled code
+    for name, pairs in (rounds | {"all": np.concatenate(list(rounds.values()))}).items():
+        (total, floor), worst = pairs.mean(axis=0), pairs[:, 0].max()
+        print(f"{name}: {total:.2f} CPU s, at most {worst:.2f}; {total / floor:.1f}x {floor:.2f} s")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB")
+
+
+MEASURES = {
+    "edits": measure_edits,
+    "fills": measure_fills,
+    "moves": measure_moves,
+    "speed": measure_speed,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("root")
+    parser.add_argument("measure", choices=MEASURES)
+    parser.add_argument("--count", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--detector")
+    parser.add_argument("--sheets", type=Path)
+    parser.add_argument("--frames", help="Measure on the frames here, in place of ROOT's val.")
+    options = parser.parse_args()
+    cv2.setNumThreads(0)
+
+    def with_photos(root: str, folder: str = "") -> list[FrameFiles]:
+        found = find_frames(root).values()
+        return [f for f in found if f.photo and (not folder or folder in f.instances.place.parts)]
+
+    library = Library(with_photos(options.root, "train"), workers=1)
+    files = with_photos(options.frames) if options.frames else with_photos(options.root, "val")
+    MEASURES[options.measure](Frames(files, library, options.seed), options)
+
+
+if __name__ == "__main__":
+    main()

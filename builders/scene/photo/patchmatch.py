@@ -1,0 +1,156 @@
+"""PatchMatch (Barnes et al., 2009) over a stack of sources, guided by labels and perspective.
+
+A field holds, for each pixel of the target, the source, row and column of the patch that goes
+there. Images are float32 with four channels: RGB, and the strength of the local texture, without
+which the search settles on flat patches (Newson et al., 2017).
+"""
+
+import numpy as np
+from numba import njit
+
+RADIUS = 3
+"""A patch reaches this many pixels from its centre. Every array has a margin at least as wide."""
+BLOCK = 4
+"""The uses of a source are counted in square blocks of this side."""
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _patch_cost(
+    target: np.ndarray,
+    weights: np.ndarray,
+    guide: np.ndarray,
+    source: np.ndarray,
+    labels: np.ndarray,
+    label_costs: np.ndarray,
+    at: tuple[int, int, int, int],
+    limit: float,
+) -> float:
+    """Compare the target's patch with the source's, and give up once the cost passes `limit`."""
+    y, x, row, column = at
+    cost = np.float32(0)
+    for dy in range(2 * RADIUS + 1):
+        ty, sy = np.uint32(y + dy - RADIUS), np.uint32(row + dy - RADIUS)
+        for dx in range(2 * RADIUS + 1):
+            tx, sx = np.uint32(x + dx - RADIUS), np.uint32(column + dx - RADIUS)
+            squares = np.float32(0)
+            for channel in range(4):
+                difference = target[ty, tx, channel] - source[sy, sx, channel]
+                squares += difference * difference
+            cost += weights[ty, tx] * squares + label_costs[guide[ty, tx], labels[sy, sx]]
+        if cost >= limit:
+            break
+    return float(cost)
+
+
+@njit(cache=True, fastmath=True)
+def search(
+    field: np.ndarray,
+    centres: np.ndarray,
+    springs: np.ndarray,
+    target: np.ndarray,
+    weights: np.ndarray,
+    guide: np.ndarray,
+    sources: np.ndarray,
+    labels: np.ndarray,
+    label_costs: np.ndarray,
+    reuse_cost: float,
+    reach: int,
+    seed: int,
+) -> np.ndarray:
+    """Improve the field in one sweep over `centres`, and return each patch's cost.
+
+    A patch tries its neighbours' matches, its own place in another source, and random offsets of
+    up to `reach`. Each centre's three `springs` are the costs of an offset's dy², dy·dx and dx².
+    """
+    count, height, width = labels.shape
+    state, costs = np.uint64(seed), np.zeros(len(centres), np.float32)
+    uses = np.zeros((count, height // BLOCK + 1, width // BLOCK + 1), np.int32)
+    for y, x in centres:
+        uses[field[y, x, 0], field[y, x, 1] // BLOCK, field[y, x, 2] // BLOCK] += 1
+    for n, (y, x) in enumerate(centres):
+        uses[field[y, x, 0], field[y, x, 1] // BLOCK, field[y, x, 2] // BLOCK] -= 1
+        best, radius, attempt = np.inf, reach, 0
+        while radius >= 1:
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            draw = np.int64(state >> np.uint64(24))
+            source, row, column = field[y, x, 0], field[y, x, 1], field[y, x, 2]
+            if 1 <= attempt <= 4:
+                dy, dx = ((0, 1), (1, 0), (0, -1), (-1, 0))[attempt - 1]
+                source = field[y + dy, x + dx, 0]
+                row, column = field[y + dy, x + dx, 1] - dy, field[y + dy, x + dx, 2] - dx
+            elif attempt >= 5:
+                if attempt <= 6:
+                    source, row, column = (draw >> 30) % count, y, x
+                span = 2 if attempt == 5 else radius
+                row += (draw & 0x7FFF) % (2 * span + 1) - span
+                column += (draw >> 15 & 0x7FFF) % (2 * span + 1) - span
+                radius //= 2 if attempt > 6 else 1
+            attempt += 1
+            row = min(max(row, RADIUS), height - RADIUS - 1)
+            column = min(max(column, RADIUS), width - RADIUS - 1)
+            known = source == field[y, x, 0] and row == field[y, x, 1] and column == field[y, x, 2]
+            if known and attempt > 1:
+                continue
+            dy, dx = row - y, column - x
+            cost = springs[n, 0] * dy * dy + springs[n, 1] * dy * dx + springs[n, 2] * dx * dx
+            cost += reuse_cost * max(uses[source, row // BLOCK, column // BLOCK] / BLOCK**2 - 1, 0)
+            if cost < best:
+                at = y, x, row, column
+                cost += _patch_cost(
+                    target,
+                    weights,
+                    guide,
+                    sources[source],
+                    labels[source],
+                    label_costs,
+                    at,
+                    best - cost,
+                )
+            if cost < best:
+                best = cost
+                field[y, x, 0], field[y, x, 1], field[y, x, 2] = source, row, column
+        costs[n] = best
+        uses[field[y, x, 0], field[y, x, 1] // BLOCK, field[y, x, 2] // BLOCK] += 1
+    return costs
+
+
+@njit(cache=True, fastmath=True)
+def vote(
+    field: np.ndarray,
+    trust: np.ndarray,
+    wanted: np.ndarray,
+    sources: np.ndarray,
+    labels: np.ndarray,
+    scale: int,
+    reach: float,
+    image: np.ndarray,
+) -> None:
+    """Set the `wanted` pixels of `image` to the mean of the patches that cover them.
+
+    The image and the sources are `scale` times as fine as the field. A patch counts by its `trust`,
+    and fades out `reach` cells from its centre. Pixels with the label 0 are never copied.
+    """
+    height, width, channels = image.shape
+    total, cells = np.zeros(channels, np.float32), int(reach + 0.49)
+    for y in range(height):
+        for x in range(width):
+            if not wanted[y, x]:
+                continue
+            total[:], weights = 0, 0.0
+            for i in range(max(y // scale - cells, 0), min(y // scale + cells + 1, len(field))):
+                down = reach - abs((y + 0.5) / scale - i - 0.5)
+                for j in range(
+                    max(x // scale - cells, 0), min(x // scale + cells + 1, field.shape[1])
+                ):
+                    across = reach - abs((x + 0.5) / scale - j - 0.5)
+                    source = field[i, j, 0]
+                    row, column = y + (field[i, j, 1] - i) * scale, x + (field[i, j, 2] - j) * scale
+                    inside = 0 <= row < height and 0 <= column < width
+                    if down > 0 and across > 0 and inside and labels[source, row, column]:
+                        weight = trust[i, j] * down * across
+                        weights += weight
+                        for channel in range(channels):
+                            total[channel] += weight * sources[source, row, column, channel]
+            if weights > 0:
+                for channel in range(channels):
+                    image[y, x, channel] = total[channel] / weights
