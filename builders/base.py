@@ -28,6 +28,8 @@ class Rejection:
 class Map(Protocol):
     """The runner may spread this ordered map over processes, so `function` must pickle."""
 
+    workers: int | None
+
     def __call__(
         self, function: Callable[[T], R], items: Sequence[T], title: str
     ) -> Iterator[R]: ...
@@ -42,6 +44,7 @@ class Plan(Generic[Unit]):
     """Units are dealt into shards by this estimate."""
     notes: Sequence[str] = ()
     """These notes to the user appear in the summary and the manifest."""
+    samples_per_shard: int = 1000
 
 
 class Builder(Protocol[Unit]):

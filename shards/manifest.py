@@ -10,7 +10,8 @@ from shards.sample import Kind
 from shards.support.settings import Settings, read_versioned
 from shards.tasks import TaskName
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 adds instance maps and JPEG photos. A build that has neither is still format 1."""
 MANIFEST = "manifest.json"
 UNFINISHED = ".build"
 """A build keeps its progress in this folder until the manifest is written."""
@@ -65,7 +66,7 @@ class SplitInfo(Settings):
 
 
 class Manifest(About):
-    format_version: PositiveInt = FORMAT_VERSION
+    format_version: PositiveInt
     members: dict[str, Kind]
     recipe_fingerprint: str
     notes: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
@@ -11,13 +11,13 @@ from pydantic import BaseModel, Json, ValidationError
 
 from shards.images.files import read_image
 from shards.images.mask_files import read_mask
-from shards.images.pixels import encode_png, open_image, picture, size_of
+from shards.images.pixels import encode_png, open_image, picture, quick_png, size_of
 from shards.instructions import check_instruction, check_length
 from shards.labels import LabelSpace
 from shards.masks import NO_BOX, Box, difference_mask
 from shards.support.errors import InputError
 
-Kind = Literal["rgb", "labels", "mask", "text", "json"]
+Kind = Literal["rgb", "labels", "mask", "instances", "text", "json"]
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 T = TypeVar("T")
 
@@ -86,6 +86,11 @@ class Sample:
     meta: Meta = field(default_factory=Meta)
     key: str = ""
     """The runner gives the key, so builders leave it empty."""
+    source_instances: np.ndarray | None = None
+    target_instances: np.ndarray | None = None
+    """Where a build has them, these are (H, W) uint16 instance ids, in Cityscapes' encoding."""
+    jpegs: tuple[bytes, bytes] | None = None
+    """A builder may give the JPEG files that decode to the source and the target, to be stored."""
 
     @staticmethod
     def members(space: LabelSpace | None) -> dict[str, Kind]:
@@ -103,7 +108,11 @@ class Sample:
         source, target = record.image("source"), record.image("target")
         check_sizes(record, source, target)
         mask = record.mask(source, target)
-        return cls(source, record.instruction(), target, mask, record.meta(), record.key)
+        instances = record.instances("source"), record.instances("target")
+        check_sizes(record, source, *(ids for ids in instances if ids is not None))
+        return cls(
+            source, record.instruction(), target, mask, record.meta(), record.key, *instances
+        )
 
     @property
     def size(self) -> tuple[int, int]:
@@ -115,9 +124,17 @@ class Sample:
 
     def encode(self, space: LabelSpace | None) -> dict[str, bytes]:
         self.check(space, f"a sample of {self.meta.scene}")
-        return {
-            "source.png": encode_png(self.source, space),
-            "target.png": encode_png(self.target, space),
+        if self.jpegs:
+            images = {"source.jpg": self.jpegs[0], "target.jpg": self.jpegs[1]}
+        else:
+            images = {
+                "source.png": encode_png(self.source, space),
+                "target.png": encode_png(self.target, space),
+            }
+        for role, ids in ("source", self.source_instances), ("target", self.target_instances):
+            if ids is not None:
+                images[f"{role}_instances.png"] = quick_png(ids.astype(np.uint16, copy=False))
+        return images | {
             "mask.png": encode_png(self.mask),
             "instruction.txt": self.instruction.encode(),
             "json": self.meta.encode(),
@@ -137,6 +154,12 @@ class Sample:
         digest.update(self.source.tobytes())
         digest.update(self.target.tobytes())
         return int.from_bytes(digest.digest())
+
+
+def member_kinds(names: Iterable[str], usual: Mapping[str, Kind]) -> dict[str, Kind]:
+    """Give the kind of each member, whatever its suffix. `usual` are those of its task."""
+    kinds = {name.partition(".")[0]: kind for name, kind in usual.items()}
+    return {name: kinds.get(name.partition(".")[0], "instances") for name in names}
 
 
 def content_fingerprint(digests: Iterable[int]) -> str:
@@ -186,6 +209,15 @@ class Record:
     def stored_mask(self) -> np.ndarray | None:
         """Decode the mask if it is a build's, which can be read without its pair."""
         return self._plane("mask") if self.built and "mask.png" in self.members else None
+
+    def instances(self, name: str) -> np.ndarray | None:
+        """Decode the instance map of the source or the target, if the sample has one."""
+        if (file := self.members.get(f"{name}_instances.png")) is None:
+            return None
+        image = open_image(file, origin := f"the {name}'s instance map of {self}")
+        if not image.mode.startswith("I"):
+            raise InputError(f"{origin} is {image.mode}, and so cannot hold 16-bit instance ids")
+        return np.asarray(image, np.uint16)
 
     def picture(self, name: str) -> bytes:
         return self._member(*(name + suffix for suffix in IMAGE_SUFFIXES))

@@ -24,8 +24,15 @@ from .build.sources import build_folder as build_folder
 from .build.sources import build_narratives as build_narratives
 from .build.sources import build_photos as build_photos
 from .build.sources import build_shapes as build_shapes
+from .edit import edit as edit
 from .export import export as export
 from .inspect import inspect as inspect
 from .pipeline import webdataset_pipeline as webdataset_pipeline
 from .sample_data import sample_data as sample_data
+from .streets import EditRecord as EditRecord
+from .streets import Library as Library
+from .streets import Refusal as Refusal
+from .streets import Street as Street
+from .streets import StreetObject as StreetObject
+from .streets import find_frames as find_frames
 from .verify import verify as verify

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from pydantic import Field, field_validator
 
@@ -13,6 +12,7 @@ from builders.base import unit_random
 from builders.streets.layout import StreetLayout
 from builders.streets.photo import photograph
 from builders.streets.render import Raster, instance_map
+from shards.images.pixels import quick_png
 from shards.labels import class_ids
 from shards.support.console import tracked
 from shards.support.errors import InputError
@@ -21,6 +21,7 @@ from shards.support.folders import LocalFolder
 from shards.support.ownership import Contents, Files, OwnedFolder, claim
 from shards.support.pools import parallel_map
 from shards.support.settings import Settings, Size, read_versioned
+from timdata.frame_files import frame_path
 
 MARKER = "sample-data.json"
 VERSION = 1
@@ -35,12 +36,7 @@ CITIES = {
     ),
     "val": ("schlehdorn", "ulmenried", "weidenfurt"),
 }  # fmt: skip
-FILES = (
-    ("gtFine", "gtFine_instanceIds.png"),
-    ("gtFine", "gtFine_labelIds.png"),
-    ("leftImg8bit", "leftImg8bit.png"),
-    ("camera", "camera.json"),
-)
+FILES = ("instances", "labels", "photo", "camera")
 
 
 class SampleDataOptions(Settings):
@@ -123,7 +119,7 @@ def _names(number: int) -> list[str]:
     sequence, city_number = divmod(rank, len(CITIES[split]))
     city = CITIES[split][city_number]
     name = f"{city}_{sequence:06}_000019"
-    return [f"{kind}/{split}/{city}/{name}_{suffix}" for kind, suffix in FILES]
+    return [frame_path(split, name, kind) for kind in FILES]
 
 
 def _write_frame(
@@ -136,16 +132,12 @@ def _write_frame(
     instances = instance_map(drawing, SUPERSAMPLING)
     photo = photograph(drawing, options.size, unit_random(options.seed, "light", number))
     contents = (
-        _png(instances),
-        _png(class_ids(instances).astype(np.uint8)),
-        _png(cv2.cvtColor(photo, cv2.COLOR_RGB2BGR)),
+        quick_png(instances),
+        quick_png(class_ids(instances).astype(np.uint8)),
+        quick_png(photo),
         json.dumps(street.camera.calibration(), indent=4).encode(),
     )
     files = dict(zip(_names(number), contents, strict=True))
     for name in missing:
         folder.write(name, files[name])
     return {name: checksum(files[name]) for name in missing}
-
-
-def _png(pixels: np.ndarray) -> bytes:
-    return cv2.imencode(".png", pixels)[1].tobytes()

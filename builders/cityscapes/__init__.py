@@ -6,6 +6,6 @@ make the instructions.
 """
 
 from builders.cityscapes.builder import Cityscapes
-from builders.cityscapes.recipe import RECIPES, Recipe
+from builders.cityscapes.recipe import PHOTO_RECIPES, RECIPES, Recipe
 
-__all__ = ["RECIPES", "Cityscapes", "Recipe"]
+__all__ = ["PHOTO_RECIPES", "RECIPES", "Cityscapes", "Recipe"]

@@ -1,16 +1,26 @@
 """Find the frames, survey them, and give each split its own pool of cut-outs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from builders.base import Map, Plan, Rejection, unit_random
-from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside
+from builders.cityscapes.files import (
+    WHERE_PHOTOS_GO,
+    WHERE_TO_GET,
+    dataset_root,
+    find,
+    find_beside,
+    find_photos,
+)
+from builders.cityscapes.photo_triples import PhotoTriples
 from builders.cityscapes.places import CutoutPool
-from builders.cityscapes.recipe import Recipe
+from builders.cityscapes.recipe import PhotoRecipe, Recipe
 from builders.cityscapes.sampler import EditSampler
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.cityscapes.survey import PackedScene, survey
-from builders.files import checksums
+from builders.files import File, checksums
+from builders.scene.frames import FrameFiles
+from builders.scene.library import Library
 from shards.labels import cityscapes
 from shards.manifest import SPLITS, About, SplitName
 from shards.sample import Sample
@@ -18,6 +28,9 @@ from shards.support.errors import InputError
 from shards.support.files import PathLike
 from shards.support.settings import fingerprint
 
+PHOTOS_PER_SHARD = 250
+Photos = dict[str, tuple[FrameFiles, Library]]
+"""Each frame has its files, and the library of its own split, so that no pasted object leaks."""
 DUMMY_LABELS = "the official test split has only dummy labels"
 
 
@@ -39,13 +52,15 @@ class Cityscapes:
 
         maps, cameras = checksums(self._maps.values()), checksums(self._cameras.values())
         frames = [list(self._splits.items()), maps, list(self._cameras), cameras]
+        self._photos = self._find_photos() if isinstance(recipe, PhotoRecipe) else {}
+        frames += [list(self._photos), checksums(self._photos.values())] if self._photos else []
         self.about = About(
             source="cityscapes",
             credit="Edits of the Cityscapes Dataset (Cordts et al., 2016), or of scenes in its "
             "layout.",
             licence="Cityscapes' terms apply to maps made from it: non-commercial use only, and "
             "no redistribution (https://www.cityscapes-dataset.com/license/).",
-            label_space=cityscapes(),
+            label_space=None if self._photos else cityscapes(),
             size=self.recipe.size,
             recipe=self.recipe.model_dump(mode="json"),
             inputs=fingerprint(frames),
@@ -54,7 +69,8 @@ class Cityscapes:
         )
 
     def plan(self, map: Map) -> Plan[PackedScene]:
-        sources = [(name, file, self._cameras.get(name)) for name, file in self._maps.items()]
+        names = self._photos or self._maps
+        sources = [(name, self._maps[name], self._cameras.get(name)) for name in names]
         surveyed = list(filter(None, map(partial(survey, self.recipe), sources, "Reading")))
         if not surveyed:
             raise InputError(f"{self.root} has nothing to edit: {DUMMY_LABELS}. Use train and val.")
@@ -72,6 +88,8 @@ class Cityscapes:
                 "no frame is in train, so --edits-per-frame and --seed have no effect. The "
                 "recipe's held_out_edits_per_frame sets the number of edits in val and test."
             )
+        if bare := len(self._maps) - len(names):
+            notes.append(f"left out {bare:,} frames that have no photo.")
         if self._cameras:
             notes.append(f"{len(self._cameras):,} frames take their horizon from camera files.")
         for split in SPLITS:
@@ -80,7 +98,24 @@ class Cityscapes:
                 banks[split] = CutoutPool((c for _, cutouts in own for c in cutouts), self.recipe)
                 notes += _bank_notes(split, banks[split])
         quotas = {split: _quota(self.recipe, split) for split in units}
-        return Plan(units, partial(_make, self.recipe, banks), quotas, notes)
+        if not self._photos:
+            return Plan(units, partial(_make, self.recipe, banks, {}), quotas, notes)
+        photos: Photos = {}
+        for scenes in units.values():
+            files = [self._files(scene.name) for scene in scenes]
+            library = Library(files, map.workers)
+            photos |= {frame.name: (frame, library) for frame in files}
+        return Plan(
+            units, partial(_make, self.recipe, banks, photos), quotas, notes, PHOTOS_PER_SHARD
+        )
+
+    def _find_photos(self) -> dict[str, File]:
+        if not (photos := {n: f for n, f in find_photos(self.root).items() if n in self._maps}):
+            raise InputError(f"{self.root} has label maps but not their photos. {WHERE_PHOTOS_GO}")
+        return photos
+
+    def _files(self, name: str) -> FrameFiles:
+        return FrameFiles(name, self._maps[name], self._photos[name], self._cameras.get(name))
 
 
 def _quota(recipe: Recipe, split: SplitName) -> int:
@@ -98,8 +133,18 @@ def _bank_notes(split: SplitName, bank: CutoutPool) -> Iterator[str]:
 
 
 def _make(
-    recipe: Recipe, banks: Mapping[SplitName, CutoutPool], split: SplitName, frame: PackedScene
-) -> Iterator[Sample | Rejection]:
-    random = unit_random(recipe.seed if split == "train" else 0, frame.name)
-    sampler = EditSampler(frame.name, frame.scene(), banks[split], recipe, random)
+    recipe: Recipe,
+    banks: Mapping[SplitName, CutoutPool],
+    photos: Photos,
+    split: SplitName,
+    frame: PackedScene,
+) -> Iterable[Sample | Rejection]:
+    seed, finish = recipe.seed if split == "train" else 0, None
+    if isinstance(recipe, PhotoRecipe):
+        try:
+            finish = PhotoTriples(*photos[frame.name], recipe, seed)
+        except InputError as error:
+            return [Rejection("unusable photo", str(error))]
+    random = unit_random(seed, frame.name)
+    sampler = EditSampler(frame.name, frame.scene(), banks[split], recipe, random, finish)
     return sampler.samples(_quota(recipe, split), split)

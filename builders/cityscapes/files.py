@@ -13,6 +13,9 @@ WHERE_TO_GET = (
     "Get gtFine_trainvaltest.zip from https://www.cityscapes-dataset.com (it needs an account), "
     "or try generated scenes: timdata sample-data DIR"
 )
+WHERE_PHOTOS_GO = (
+    "Put leftImg8bit_trainvaltest.zip, from https://www.cityscapes-dataset.com, beside gtFine."
+)
 
 
 def dataset_root(root: PathLike | None) -> Path:
@@ -39,3 +42,7 @@ def find_beside(root: Path, package: str, ending: str) -> dict[str, File]:
             siblings = sorted(own.parent.glob(f"{package}*"))
             places += [path for path in siblings if path.is_dir() or path.suffix == ".zip"]
     return dict(sorted(ChainMap(*(find(place, package, ending) for place in places)).items()))
+
+
+def find_photos(root: Path) -> dict[str, File]:
+    return find_beside(root, "leftImg8bit", ".jpg") | find_beside(root, "leftImg8bit", ".png")

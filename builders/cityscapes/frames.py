@@ -1,19 +1,18 @@
 """Gather each frame's files from a Cityscapes download, for the scene engine."""
 
-from pathlib import Path
-
-from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside
+from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside, find_photos
 from builders.cityscapes.splits import is_official_test
 from builders.scene.frames import FrameFiles
 from shards.support.errors import InputError
+from shards.support.files import PathLike
 
 
-def find_frames(root: Path | str | None) -> dict[str, FrameFiles]:
+def find_frames(root: PathLike | None) -> dict[str, FrameFiles]:
     """Return the labelled frames by name, with their photos and cameras where `root` has them."""
     root = dataset_root(root)
     if not (maps := find(root, "gtFine", "_instanceIds.png")):
         raise InputError(f"{root} holds no *_gtFine_instanceIds.png. {WHERE_TO_GET}")
-    photos = find_beside(root, "leftImg8bit", ".png") or find_beside(root, "leftImg8bit", ".jpg")
+    photos = find_photos(root)
     cameras = find_beside(root, "camera", ".json")
     return {
         name: FrameFiles(name, file, photos.get(name), cameras.get(name))

@@ -1,6 +1,6 @@
 """The recipe holds every choice that shapes the edits. Lengths are shares of the picture."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -96,4 +96,19 @@ class Recipe(Settings):
         return BENCHMARK if mine == frozen else None
 
 
+class PhotoRecipe(Recipe):
+    """In a photo, touching objects can be told apart, so more of a frame's own can be edited."""
+
+    photos: Literal[True] = True
+    size: Size = (1024, 512)
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] = 90
+    bystander_share: Share = 0
+    """Whatever this is, a pasted object that is then edited gets a bystander."""
+    native: NativeRules = NativeRules(
+        share=1, max_hidden_outline_to_move=0.15, max_covering_outline=0.4, max_invented=0.6
+    )
+    reference: ReferenceRules = ReferenceRules(max_merged_outline=0.35)
+
+
+PHOTO_RECIPES = {"default": PhotoRecipe(), "paper": PhotoRecipe(native=NativeRules(share=0))}
 RECIPES = {"default": Recipe(), "paper": Recipe(native=NativeRules(share=0), bystander_share=0)}

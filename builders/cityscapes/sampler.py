@@ -30,12 +30,21 @@ PATIENCE = 3
 """The frame gives up on an operation that misses this many turns in a row."""
 
 Attempt = Callable[[], SceneEdit]
+Finish = Callable[[SceneEdit, Sample], Sample]
 
 
 class EditSampler:
     def __init__(
-        self, name: str, scene: Scene, bank: CutoutPool, recipe: Recipe, random: np.random.Generator
+        self,
+        name: str,
+        scene: Scene,
+        bank: CutoutPool,
+        recipe: Recipe,
+        random: np.random.Generator,
+        photos: Finish | None = None,
     ) -> None:
+        """`photos` turns the sample of an edit's label maps into one of photos."""
+        self._photos = photos
         self.name, self.scene, self.bank = name, scene, bank
         self.recipe, self.random = recipe, random
         own = list(editable(scene, recipe)) if recipe.native.share else []
@@ -58,8 +67,9 @@ class EditSampler:
             )
             for attempt in self._attempts(op):
                 try:
-                    sample = as_sample(self.name, attempt(), writer, self.recipe)
+                    sample = as_sample(self.name, edit := attempt(), writer, self.recipe)
                     self._check_new(sample)
+                    sample = self._photos(edit, sample) if self._photos else sample
                 except Unfit as reason:
                     yield Rejection(str(reason))
                     continue
@@ -122,12 +132,15 @@ class EditSampler:
         return subject
 
     def _pasted_attempts(self, op: str) -> Iterator[Attempt]:
-        scene = self.scene
-        if self.random.random() < self.recipe.bystander_share:
+        # If it were the only pasted object, a photo's seams would give the named one away.
+        scene, needs_company = self.scene, bool(self._photos) and op != "add"
+        if self.random.random() < self.recipe.bystander_share or needs_company:
             for spot in islice(self._free_spots(scene, "remove"), self.recipe.attempts):
                 with suppress(Unfit):
                     scene, _ = place(scene, spot.cutout, spot.box, self.recipe.placement)
                     break
+        if needs_company and scene is self.scene:
+            return
         if op == "add":
             for spot in self._spots(partial(named_spots, scene)):
                 yield partial(edits.add, scene, spot, self.recipe)

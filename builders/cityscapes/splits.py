@@ -19,16 +19,16 @@ def city(frame: str) -> str:
 
 def is_official_test(frame: str, file: File) -> bool:
     """Recognise the official test frames by name, which saves decoding 1,525 empty maps."""
-    return _official_split(file) == "test" and city(frame) in OFFICIAL_TEST_CITIES
+    return official_split(file) == "test" and city(frame) in OFFICIAL_TEST_CITIES
 
 
 def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
     """Assign by folder. In a flat folder the city decides, if that leaves any to train on."""
-    test = {frame for frame, file in files.items() if _official_split(file) in ("val", "test")}
+    test = {frame for frame, file in files.items() if official_split(file) in ("val", "test")}
     by_city = {
         frame
         for frame, file in files.items()
-        if not _official_split(file) and city(frame) in OFFICIAL_VAL_CITIES
+        if not official_split(file) and city(frame) in OFFICIAL_VAL_CITIES
     }
     if len(test | by_city) < len(files):
         test |= by_city
@@ -36,7 +36,7 @@ def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
     return {f: "test" if f in test else "val" if f in val else "train" for f in files}
 
 
-def _official_split(file: File) -> str | None:
+def official_split(file: File) -> str | None:
     """Return the split in a path such as `{split}/{city}/{file}` or `{split}/{file}`."""
     return next(filter(None, map(split_named, file.place.parts[-2:-4:-1])), None)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from builders.cityscapes.recipe import Recipe
+from builders.cityscapes.recipe import PhotoRecipe, Recipe
 from builders.files import File
 from builders.scene.analysis import analyse, read_instances
 from builders.scene.classes import OUT_OF_ROI, RECTIFICATION
@@ -43,6 +43,7 @@ def survey(
     """Read a frame from its name, instance map and camera file. Dummy labels give None."""
     name, instances, camera = source
     scale = math.ceil(max(side / grid for side, grid in zip(recipe.size, GRID, strict=True)))
+    scale = 1 if isinstance(recipe, PhotoRecipe) else scale  # whose edits are only planned here
     ids = read_instances(instances, (GRID[0] * scale, GRID[1] * scale))
     if ids.max() <= OUT_OF_ROI:
         return None

@@ -61,6 +61,8 @@ class UserTriples:
         self._exported = exported = Exported.around(unwrapped(root))
         if exported and not exported.finished:
             raise InputError(f"the export in {root} is unfinished. Run `timdata export` again.")
+        if exported and exported.format == "cityscapes":
+            raise InputError(f"{root} holds frames, not triples. Use `timdata build cityscapes`.")
         unaligned = exported and not exported.aligned
         self._recipe = recipe = recipe.updated({"aligned": False} if unaligned else {})
         self._rows = [

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from builders.folder.rows import PICTURES, Columns, Row, filled, named_picture
+from builders.folder.rows import PICTURES, Header, Row, filled, named_picture
 from shards.support.errors import InputError
 
 
@@ -37,7 +37,7 @@ class Cell:
         return _content(_table(self.part)[self.column][self.row].as_py())
 
 
-def arrow_rows(file: Path, columns: Columns) -> Iterator[Row]:
+def arrow_rows(file: Path, columns: Header) -> Iterator[Row]:
     number = 0
     for part in _parts(file):
         table = _table(part)

@@ -12,7 +12,7 @@ SIDECAR = "timdata.json"
 PARQUET_FOLDER = "data"
 VERSION = 1
 
-Format = Literal["parquet", "folders", "tim-gan"]
+Format = Literal["parquet", "folders", "tim-gan", "cityscapes"]
 
 
 class Exported(Settings):

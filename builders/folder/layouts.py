@@ -6,7 +6,7 @@ from pathlib import Path
 
 from builders.base import Rejection
 from builders.folder.exported import SIDECAR
-from builders.folder.rows import Columns, Row, UnrelatedTable
+from builders.folder.rows import Columns, Header, Row, UnrelatedTable
 from builders.folder.tables import SUFFIXES, table_rows
 from builders.folder.tim_gan import TEXTS, tim_gan_rows
 from shards.manifest import SplitName
@@ -45,13 +45,13 @@ def read_rows(root: Path, columns: Columns, encoding: str) -> Iterator[Row | Rej
         return dict(zip(files, splits_of(whole, root.absolute()), strict=True))
 
     for file in files:
-        for row in _rows(file, columns, encoding):
+        for row in file_rows(file, columns, encoding):
             if isinstance(row, Row) and "split" not in row.cells:
                 row.cells["split"] = named_splits()[file]
             yield row
 
 
-def _rows(file: Path, columns: Columns, encoding: str) -> Iterator[Row | Rejection]:
+def file_rows(file: Path, columns: Header, encoding: str) -> Iterator[Row | Rejection]:
     if file.name.endswith(TEXTS):
         return tim_gan_rows(file)
     if file.suffix in ARROW:
@@ -112,7 +112,7 @@ def _is_table(file: Path) -> bool:
 def _lists_triples(file: Path, columns: Columns, encoding: str) -> bool:
     """Tell whether a table has any of a triple's columns, as one of results does not."""
     try:
-        next(_rows(file, columns, encoding), None)
+        next(file_rows(file, columns, encoding), None)
     except UnrelatedTable:
         return False
     except InputError:  # which is reported if the file is read

@@ -1,6 +1,6 @@
 """A row: one triple as a user's table lists it, whatever the table's format."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -60,12 +60,27 @@ class Row(NamedTuple):
     """Cells are keyed by role. Empty ones are left out, and images are `Picture`s."""
 
 
+class Header(Protocol):
+    """What the readers of tables need to know of the columns that are wanted."""
+
+    @property
+    def required(self) -> Collection[str]: ...
+
+    def find(self, header: Iterable[str]) -> dict[str, str]: ...
+
+    def require(self, header: list[str], origin: object) -> dict[str, str]: ...
+
+
 class Columns(Settings):
     """These are the names of a table's columns, where they are not the usual ones."""
 
     source: str | None = None
     instruction: str | None = None
     target: str | None = None
+
+    @property
+    def required(self) -> Collection[str]:
+        return USUAL_NAMES
 
     def find(self, header: Iterable[str]) -> dict[str, str]:
         """Find the column for each role that has one. Case and spacing do not matter."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from builders.base import Rejection
-from builders.folder.rows import PICTURES, USUAL_NAMES, Columns, Row, filled, named_picture
+from builders.folder.rows import PICTURES, Header, Row, filled, named_picture
 from shards.support.errors import InputError
 
 JSON_LINES = (".jsonl", ".ndjson")
@@ -19,7 +19,7 @@ HEADER_WITHIN_LINES = 20
 BAD_ROW = "malformed row"
 
 
-def table_rows(file: Path, columns: Columns, encoding: str) -> Iterator[Row | Rejection]:
+def table_rows(file: Path, columns: Header, encoding: str) -> Iterator[Row | Rejection]:
     try:
         lines = io.StringIO(file.read_text(encoding).removeprefix("\ufeff")).readlines()
     except (UnicodeError, LookupError) as error:
@@ -35,7 +35,7 @@ def table_rows(file: Path, columns: Columns, encoding: str) -> Iterator[Row | Re
         yield row
 
 
-def _json_rows(file: Path, lines: list[str], columns: Columns) -> Iterator[Row | Rejection]:
+def _json_rows(file: Path, lines: list[str], columns: Header) -> Iterator[Row | Rejection]:
     records = {number: _json_object(line) for number, line in enumerate(lines, 1) if line.strip()}
     if not any(records.values()):
         raise InputError(f"{file} is not JSON Lines. Write one JSON object on each line.")
@@ -57,7 +57,7 @@ def _json_object(line: str) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _csv_rows(file: Path, lines: list[str], columns: Columns) -> Iterator[Row | Rejection]:
+def _csv_rows(file: Path, lines: list[str], columns: Header) -> Iterator[Row | Rejection]:
     start, delimiter, header = _header(lines, columns)
     roles = columns.require(header, file)
     if twice := [name for name in roles.values() if header.count(name) > 1]:
@@ -82,7 +82,7 @@ def _csv_rows(file: Path, lines: list[str], columns: Columns) -> Iterator[Row | 
             yield Row(place, filled(record, roles))
 
 
-def _header(lines: list[str], columns: Columns) -> tuple[int, str, list[str]]:
+def _header(lines: list[str], columns: Header) -> tuple[int, str, list[str]]:
     """Find the line and delimiter that show the columns best, as titles may stand above it."""
     read = partial(csv.reader, skipinitialspace=True)
     candidates = [
@@ -93,7 +93,10 @@ def _header(lines: list[str], columns: Columns) -> tuple[int, str, list[str]]:
     ]
     number, delimiter, names = max(
         candidates,
-        key=lambda c: (len(columns.find(c[2]).keys() & USUAL_NAMES), len(c[2]) >= len(USUAL_NAMES)),
+        key=lambda c: (
+            len(columns.find(c[2]).keys() & columns.required),
+            len(c[2]) >= len(columns.required),
+        ),
         default=(0, ",", []),
     )
     while names and not names[-1]:

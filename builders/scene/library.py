@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from builders.files import checksums
 from builders.scene.analysis import analyse
+from builders.scene.classes import KINDS
 from builders.scene.cutout import Cutout, CutoutPixels, candidates
 from builders.scene.frames import FrameFiles
 from builders.scene.objects import outline
@@ -88,6 +89,12 @@ class Library:
     def thumbnails(self) -> np.ndarray:
         """Return each object's colours and mask, as `retrieval.match_costs` takes them."""
         return self._mapped("thumbnails", THUMBNAIL)
+
+    def lacks(self, name: str, with_photo: bool) -> bool:
+        kind = self.objects["kind"] == ("cyclist" if name == "rider" else name)
+        return (
+            name in KINDS and not (kind & (not with_photo or self.objects["sharpness"] > 0)).any()
+        )
 
     def from_frame(self, name: str) -> np.ndarray:
         """Say which objects come from the frame of that name."""

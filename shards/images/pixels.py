@@ -132,6 +132,12 @@ def encode_png(pixels: np.ndarray, space: LabelSpace | None = None) -> bytes:
     return file.getvalue()
 
 
+def quick_png(pixels: np.ndarray) -> bytes:
+    """Encode ids of any depth, or RGB. For large images OpenCV is quicker than Pillow."""
+    blue_first = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(".png", blue_first)[1].tobytes()
+
+
 def size_of(pixels: np.ndarray) -> tuple[int, int]:
     return pixels.shape[1], pixels.shape[0]
 

@@ -221,8 +221,6 @@ def test_a_readme_written_during_an_interrupted_build_is_the_user_s(tmp_path):
         run_build(Toy(), tmp_path, workers=1)
 
 
-
-
 def test_an_unrecorded_export_does_not_claim_the_folders_beside_it(small, tmp_path):
     timdata.export(small, tmp_path, "folders", workers=1)
     (tmp_path / ".timdata-files.jsonl").unlink()

@@ -8,13 +8,12 @@ from typing import Any
 from builders.base import Plan, Rejection
 from shards.labels import LabelSpace
 from shards.manifest import SPLITS, ShardInfo, SplitName
-from shards.support.errors import valid_text
+from shards.support.errors import InputError, valid_text
 from shards.support.settings import Settings
 from shards.tasks import Item
 from shards.writer import shard_path
 from timdata.build.stores import Store
 
-SAMPLES_PER_SHARD = 1000
 MIN_SAMPLES_PER_SHARD = 100
 MIN_SHARDS = 16
 """A small split is cut into smaller shards, so that it too keeps several cores busy."""
@@ -38,6 +37,7 @@ class Receipt(Settings):
 
     split: SplitName
     shard: ShardInfo | None
+    members: list[str]
     ops: dict[str, int]
     digest: int
     rejections: dict[str, int]
@@ -52,7 +52,9 @@ def deal(plan: Plan[Any]) -> list[ShardJob]:
     for split in SPLITS:
         units, rate = plan.units.get(split, ()), plan.samples_per_unit
         rate = max(rate.get(split, 1) if isinstance(rate, Mapping) else rate, 1e-3)
-        samples = min(SAMPLES_PER_SHARD, max(MIN_SAMPLES_PER_SHARD, len(units) * rate / MIN_SHARDS))
+        samples = min(
+            plan.samples_per_shard, max(MIN_SAMPLES_PER_SHARD, len(units) * rate / MIN_SHARDS)
+        )
         step = max(1, round(samples / rate))
         for number, first in enumerate(range(0, len(units), step)):
             jobs.append(ShardJob(split, number, first, units[first : first + step]))
@@ -67,7 +69,7 @@ def perform(
 ) -> Receipt:
     ops: Counter[str] = Counter()
     rejections: Counter[str] = Counter()
-    rejected, faults, digests = [], [], []
+    rejected, faults, digests, names = [], [], [], list[str]()
 
     def encoded() -> Iterator[tuple[str, dict[str, bytes]]]:
         for unit_number, unit in enumerate(job.units, job.first_unit):
@@ -82,16 +84,26 @@ def perform(
                 ops[made.meta.op] += 1
                 if job.split != "train":
                     digests.append(made.digest())
-                yield f"{job.split}_{unit_number:07}_{kept:03}", made.encode(space)
+                members = made.encode(space)
+                names[:] = check_members(names, list(members))
+                yield f"{job.split}_{unit_number:07}_{kept:03}", members
                 kept += 1
 
     shard = out.write_shard(job.path, encoded())
     return Receipt(
         split=job.split,
         shard=shard,
+        members=names,
         ops=ops,
         digest=sum(digests),
         rejections=rejections,
         rejected=rejected[:MAX_NAMED_REJECTIONS],
         faults=sum(faults),
     )
+
+
+def check_members(earlier: list[str], names: list[str]) -> list[str]:
+    """Other tools take the members of the first samples for those of all."""
+    if earlier and names != earlier:
+        raise InputError(f"some samples have the members {earlier}, and others {names}")
+    return names

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 from builders.base import Builder
-from shards.manifest import MANIFEST, SPLITS, About, Manifest, SplitInfo, SplitName
-from shards.sample import content_fingerprint
+from shards.manifest import FORMAT_VERSION, MANIFEST, SPLITS, About, Manifest, SplitInfo, SplitName
+from shards.sample import content_fingerprint, member_kinds
 from shards.support.errors import InputError, valid_text
 from shards.support.files import PathLike
 from shards.support.ownership import claim
@@ -16,7 +16,7 @@ from shards.support.settings import fingerprint
 from shards.tasks import TASKS
 from shards.writer import CARD, shard_path
 from timdata.build.engines import Engine, EngineMap, started
-from timdata.build.jobs import MAX_NAMED_REJECTIONS, Receipt, deal, perform
+from timdata.build.jobs import MAX_NAMED_REJECTIONS, Receipt, check_members, deal, perform
 from timdata.build.stores import Store, open_store
 from timdata.build.workspace import (
     BUILD,
@@ -112,9 +112,12 @@ def _assemble(about: About, notes: Sequence[str], out: Store, receipts: list[Rec
         for name in SPLITS
         if (written := [r for r in receipts if r.split == name and r.shard])
     }
+    usual = TASKS[about.task].item.members(about.label_space)
+    names = reduce(check_members, (receipt.members for receipt in receipts if receipt.shard))
     return Manifest(
         **dict(about),
-        members=TASKS[about.task].item.members(about.label_space),
+        format_version=1 if names == list(usual) else FORMAT_VERSION,
+        members=member_kinds(names, usual),
         recipe_fingerprint=fingerprint(about.recipe),
         notes=tuple(map(valid_text, notes)),
         rejections=rejections,

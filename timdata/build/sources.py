@@ -19,15 +19,20 @@ RUN_OPTIONS = ("workers", "engine", "address", "overwrite")
 
 
 def build_cityscapes(
-    root: PathLike | None = None, out: PathLike | None = None, **options: Any
+    root: PathLike | None = None,
+    out: PathLike | None = None,
+    *,
+    photos: bool = False,
+    **options: Any,
 ) -> Manifest:
     """Add, remove, pull and push objects in the label maps of a gtFine folder or zip.
 
+    With `photos`, the triples are of photos, with their instance maps beside them.
     Its recipes are `default` and `paper`. Settings include `edits_per_frame` and `seed`.
     """
-    from builders.cityscapes import RECIPES, Cityscapes
+    from builders.cityscapes import PHOTO_RECIPES, RECIPES, Cityscapes
 
-    return _build(partial(Cityscapes, root), RECIPES, out, **options)
+    return _build(partial(Cityscapes, root), PHOTO_RECIPES if photos else RECIPES, out, **options)
 
 
 def build_codraw(

@@ -89,14 +89,17 @@ def cityscapes(
         Path | None,
         typer.Argument(help="gtFine as a zip or folder.", show_default="$CITYSCAPES_DATASET"),
     ] = None,
+    photos: Annotated[
+        bool, typer.Option("--photos", help="Edit the photos, and keep instance maps.")
+    ] = False,
     edits_per_frame: Annotated[int | None, typer.Option(help="Quota for the train split.")] = None,
     seed: Seed = None,
     recipe: Annotated[str, typer.Option(help="default, paper, or a TOML file.")] = "default",
     **run: Any,
 ) -> "Manifest":
-    """Add, remove, pull closer and push away objects in street-scene label maps."""
+    """Add, remove, pull closer and push away objects in streets' label maps or photos."""
     return timdata.build_cityscapes(
-        root, recipe=recipe, edits_per_frame=edits_per_frame, seed=seed, **run
+        root, photos=photos, recipe=recipe, edits_per_frame=edits_per_frame, seed=seed, **run
     )
 
 

@@ -74,14 +74,14 @@ def export(
     shards: ShardsArgument,
     out: Annotated[Path, typer.Option(help="Output folder.")],
     format: Annotated[
-        Literal["parquet", "folders", "tim-gan"], typer.Option(help="What to write.")
+        Literal["parquet", "folders", "tim-gan", "cityscapes"], typer.Option(help="What to write.")
     ] = "parquet",
     workers: Workers = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another export in OUT.")
     ] = False,
 ) -> None:
-    """Write triples as Parquet for diffusers, as plain folders, or for the released TIM-GAN."""
+    """Write triples as Parquet for diffusers, as folders, for TIM-GAN, or as Cityscapes."""
     samples = timdata.export(shards, out, format, workers=workers, overwrite=overwrite)
     splits = ", ".join(f"{name} {count:,}" for name, count in samples.items())
     print(f"{sum(samples.values()):,} samples in {out}, as {format}: {splits}")

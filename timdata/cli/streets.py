@@ -1,4 +1,4 @@
-"""The command that generates sample streets, `timdata sample-data`."""
+"""The commands that write street frames: `sample-data` and `edit`."""
 
 import shlex
 from pathlib import Path
@@ -10,6 +10,7 @@ import timdata
 from timdata.cli.build import Workers
 
 app = typer.Typer()
+REFUSALS_SHOWN = 20
 
 
 @app.command("sample-data")
@@ -29,3 +30,43 @@ def sample_data(
     )
     print(f"{frames:,} generated frames in {folder}")
     print(f"Next: timdata build cityscapes {shlex.quote(str(folder))}")
+
+
+@app.command()
+def edit(
+    root: Annotated[Path, typer.Argument(help="Frames in Cityscapes' layout, with photos or not.")],
+    table: Annotated[
+        Path, typer.Argument(help="Columns: frame, op, object, class, x, y and name.")
+    ],
+    out: Annotated[Path, typer.Option(help="For the edited frames, their records and a sheet.")],
+    objects: Annotated[
+        Path | None, typer.Option(help="Frames to cut added objects from.", show_default="ROOT")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Varies the objects, places and fills.")] = 0,
+    encoding: Annotated[str, typer.Option(help="Of the table.")] = "utf-8",
+    workers: Workers = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace other edits in OUT.")
+    ] = False,
+) -> None:
+    """Remove, move, add and replace objects in street photos and their maps. Repeat to resume."""
+    from shards.support.tables import printable
+
+    records = timdata.edit(
+        root,
+        table,
+        out,
+        objects=objects,
+        seed=seed,
+        encoding=encoding,
+        workers=workers,
+        overwrite=overwrite,
+    )
+    refused = [record for record in records if record["status"] == "refused"]
+    frames = len({record["instances"] for record in records if record["status"] == "done"})
+    done = len(records) - len(refused)
+    print(f"{done:,} edits done and {len(refused):,} refused: {frames:,} frames in {out}")
+    for record in refused[:REFUSALS_SHOWN]:
+        print(printable(f"  {record['place']}: {record['reason']}"))
+    if refused[REFUSALS_SHOWN:]:
+        print("  (more in edits.jsonl)")

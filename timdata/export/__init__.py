@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 
 from builders.folder.exported import SIDECAR, Exported, Format
@@ -14,6 +15,7 @@ from shards.support.folders import LocalFolder
 from shards.support.ownership import Contents, Files, claim
 from shards.support.pools import parallel_map
 from shards.support.settings import fingerprint
+from timdata.export.cityscapes import check_streets
 from timdata.export.formats import FORMATS, Entry, ShardExport
 
 
@@ -25,7 +27,7 @@ def export(
     workers: int | None = None,
     overwrite: bool = False,
 ) -> dict[str, int]:
-    """Write `shards` to `out` as `parquet`, `folders` or `tim-gan`. Return the splits' sizes."""
+    """Write `shards` to `out` in one of the `FORMATS`, and return the splits' sizes."""
     if format not in FORMATS:
         raise InputError(f"there is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     data, out = open_shards(shards), local_path(out)
@@ -34,6 +36,8 @@ def export(
         log("warning: the released loader misreads any path that holds 'Clevr'. Rename the folder.")
     for split in data.splits.values():
         split.check()
+    if format == "cityscapes":
+        check_streets(data)
     # Without `overwrite`, an unrecorded file gives way only to an equal one, as it may be edited.
     contents = Contents("an export", SIDECAR, partial(_unrecorded_files, overwrite))
     with claim(LocalFolder(out), contents) as folder:
@@ -84,5 +88,6 @@ def _unrecorded_files(overwrite: bool, folder: LocalFolder) -> Files:
 def _export_shard(data: ShardSet, out: Path, format: Format, job: tuple[str, int]) -> list[Entry]:
     name, shard = job
     split = data.splits[name]
-    batch = ShardExport(out, name, shard, sum(split.counts[:shard]), split.records(shard))
+    before = sum(len(data.splits[other]) for other in takewhile(name.__ne__, data.splits))
+    batch = ShardExport(out, name, shard, sum(split.counts[:shard]), before, split.records(shard))
     return FORMATS[format].write(batch)

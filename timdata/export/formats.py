@@ -1,4 +1,4 @@
-"""The three formats. Workers write the images, a shard each; what lists them is written last."""
+"""The formats. Workers write the images, a shard each; what lists them is written last."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +17,7 @@ from shards.sample import IMAGE_SUFFIXES, Record
 from shards.support.files import atomic, checksum, naming, write_atomically
 from shards.support.ownership import Files
 from shards.writer import CARD
+from timdata.export import cityscapes
 
 TABLE = "triples.jsonl"
 PARQUET_COLUMNS = {"source": "input_image", "target": "edited_image", "mask": "mask"}
@@ -36,6 +37,8 @@ class ShardExport(NamedTuple):
     shard: int
     first: int
     """This is the position of the first record in its split."""
+    before: int
+    """The earlier splits hold so many records."""
     records: Iterator[Record]
 
 
@@ -93,9 +96,9 @@ def _folders_files(out: Path, about: Exported) -> Files:
     return _image_files(out, about, _plain_folders) | {TABLE: None}
 
 
-def _finish_folders(out: Path, entries: Mapping[str, Sequence[Entry]], _: Exported) -> None:
+def _write_table(name: str, out: Path, entries: Mapping[str, Sequence[Entry]], _: Exported) -> None:
     rows = ({"split": split} | entry for split in entries for entry in entries[split])
-    write_atomically(out / TABLE, "".join(f"{json.dumps(row)}\n" for row in rows))
+    write_atomically(out / name, "".join(f"{json.dumps(row)}\n" for row in rows))
 
 
 def _tim_gan_folders(split: str) -> dict[str, str]:
@@ -178,12 +181,20 @@ def _parquet_files(out: Path, about: Exported) -> Files:
     return files
 
 
+def _write_cityscapes(batch: ShardExport) -> list[Entry]:
+    numbered = enumerate(batch.records, batch.before + batch.first)
+    return [cityscapes.write_frames(batch.out, batch.split, n, r) | _entry(r) for n, r in numbered]
+
+
 FORMATS: dict[Format, ExportFormat] = {
     "parquet": ExportFormat(_write_parquet, _finish_parquet, _parquet_files),
     "folders": ExportFormat(
-        partial(_write_images, _plain_folders), _finish_folders, _folders_files
+        partial(_write_images, _plain_folders), partial(_write_table, TABLE), _folders_files
     ),
     "tim-gan": ExportFormat(
         partial(_write_images, _tim_gan_folders), _finish_tim_gan, _tim_gan_files
+    ),
+    "cityscapes": ExportFormat(
+        _write_cityscapes, partial(_write_table, cityscapes.TABLE), lambda *_: {}
     ),
 }

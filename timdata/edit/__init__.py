@@ -1,0 +1,238 @@
+"""`timdata edit`: carry out a table of edits on street frames, and write them as Cityscapes is."""
+
+import copy
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from builders.base import stable_hash
+from builders.cityscapes.frames import find_frames
+from builders.cityscapes.splits import official_split
+from builders.files import checksums, existing
+from builders.scene.frames import FrameFiles
+from builders.scene.library import Library
+from builders.scene.records import EditRecord
+from builders.scene.street import Street
+from shards.images.files import read_image
+from shards.images.pixels import encode_png, resize
+from shards.images.sheets import captioned_grid, fitted
+from shards.labels import cityscapes
+from shards.support.console import tracked
+from shards.support.errors import InputError
+from shards.support.files import PathLike, checksum, local_path
+from shards.support.folders import LocalFolder
+from shards.support.ownership import Contents, Files, Options, OwnedFolder, claim
+from shards.support.pools import parallel_map
+from shards.support.settings import fingerprint, read_versioned
+from timdata.edit.requests import Output, Request, outputs_of, read_requests
+from timdata.frame_files import encoded_frame, frame_paths
+
+OPTIONS, RECORDS, SHEET = "edit-options.json", "edits.jsonl", "sheet.png"
+FORMAT_VERSION = 1
+SHEET_EDITS, THUMBNAIL = 12, (768, 768)
+
+Record = dict[str, Any]
+
+
+def edit(
+    root: PathLike,
+    table: PathLike,
+    out: PathLike,
+    *,
+    objects: PathLike | None = None,
+    seed: int = 0,
+    encoding: str = "utf-8",
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> list[Record]:
+    """Edit the frames in `root` as `table` says, or resume, and return a record for each row.
+
+    Added objects are cut from the frames in `objects`. By default they come from the edited
+    frame's own split of `root`, or from all of `root` where that split lacks their class.
+    """
+    frames = find_frames(root)
+    requests = read_requests(existing(table, "Name a table of edits."), encoding, frames)
+    outputs = sorted(outputs_of(requests), key=lambda output: output.frame)
+    with claim(LocalFolder(local_path(out)), Contents("edited frames", OPTIONS)) as owned:
+        libraries = _libraries(outputs, frames, find_frames(objects) if objects else None, workers)
+        edited = {output.frame: frames[output.frame] for output in outputs}
+        options = _options(requests, edited, libraries, seed)
+        target = owned.destination(options, _stored_options, overwrite)
+        target.write(OPTIONS, json.dumps(options, indent=1) + "\n")
+        work = _Work(target.folder, edited, libraries, seed)
+        records = _carry_out(target, work, requests, outputs, workers)
+        if target is not owned:
+            owned.promote()
+    return records
+
+
+@dataclass
+class _Work:
+    """What each worker needs. Outputs come in order of frame, so it keeps the last one open."""
+
+    folder: LocalFolder
+    frames: Mapping[str, FrameFiles]
+    libraries: Mapping[str, Library]
+    seed: int
+    _opened: dict[str, Street] = field(default_factory=dict)
+
+    def paths(self, output: Output) -> dict[str, str]:
+        frame = self.frames[output.frame]
+        return frame_paths(_split(frame), output.stem, with_photo=bool(frame.photo))
+
+    def __call__(self, output: Output) -> tuple[list[Record], Files]:
+        try:
+            if output.frame not in self._opened:
+                self._opened = {output.frame: Street.read(self.frames[output.frame])}
+        except InputError as error:
+            return [_refused(request, str(error)) for request in output.requests], {}
+        street = copy.copy(self._opened[output.frame])
+        street.library, street.seed = (
+            self.libraries[output.stem],
+            stable_hash(self.seed, output.stem),
+        )
+        street, records = output.apply(street)
+        if not street.records:
+            return records, {}
+        paths, files = (
+            self.paths(output),
+            encoded_frame(street.instances, street.labels, street.photo),
+        )
+        for kind, path in paths.items():
+            self.folder.write(path, files[kind])
+        done = [record | paths if record["status"] == "done" else record for record in records]
+        return done, {path: checksum(files[kind]) for kind, path in paths.items()}
+
+
+def _carry_out(
+    target: OwnedFolder[LocalFolder],
+    work: _Work,
+    requests: Sequence[Request],
+    outputs: Sequence[Output],
+    workers: int | None,
+) -> list[Record]:
+    """Records are appended as they come, so that a killed command loses no finished output."""
+    records = {record["row"]: record for record in _finished(target.folder, work, outputs)}
+    records |= {
+        request.row: _refused(request, request.fault) for request in requests if request.fault
+    }
+    todo = [output for output in outputs if output.requests[0].row not in records]
+    missing = (path for output in todo for path in work.paths(output).values())
+    target.reserve([RECORDS, *missing])
+    target.folder.write(RECORDS, _lines(list(records.values())))
+    results = parallel_map(work, todo, workers, chunk=min(8, 1 + len(todo) // 32))
+    for made, files in tracked("Editing", results, len(outputs), len(outputs) - len(todo)):
+        target.record(files)
+        target.folder.append(RECORDS, _lines(made))
+        records |= {record["row"]: record for record in made}
+    ordered = [records[request.row] for request in requests]
+    target.write(RECORDS, _lines(ordered))
+    if rows := list(_sheet_rows(target.folder, work, ordered)):
+        target.write(SHEET, encode_png(captioned_grid(rows, ["before", "after"], across=2)))
+    target.keep_only([name for name in target.files if target.folder.exists(name)])
+    return ordered
+
+
+def _finished(folder: LocalFolder, work: _Work, outputs: Sequence[Output]) -> Iterator[Record]:
+    """Yield the stored records of each output that has all of its records and files."""
+    stored = {}
+    for line in (folder.read(RECORDS) or b"").splitlines():
+        with suppress(ValueError, KeyError, TypeError):
+            record = json.loads(line)
+            stored[record["row"]] = record
+    for output in outputs:
+        own = [stored[request.row] for request in output.requests if request.row in stored]
+        has_files = any(record.get("status") == "done" for record in own)
+        whole = not has_files or all(map(folder.exists, work.paths(output).values()))
+        if whole and len(own) == len(output.requests):
+            yield from own
+
+
+def _libraries(
+    outputs: Sequence[Output],
+    frames: Mapping[str, FrameFiles],
+    given: Mapping[str, FrameFiles] | None,
+    workers: int | None,
+) -> dict[str, Library]:
+    """Choose each output's library. Objects keep to their split, so that no edit leaks one."""
+    opened: dict[str, Library] = {}
+
+    def library(split: str = "") -> Library:
+        if split not in opened:
+            own = [frame for frame in (given or frames).values() if split in ("", _split(frame))]
+            opened[split] = Library(own, workers)
+        return opened[split]
+
+    def chosen(output: Output) -> Library:
+        if given:
+            return library()
+        frame, own = frames[output.frame], library(_split(frames[output.frame]))
+        classes = filter(None, (request.added_class for request in output.requests))
+        return library() if any(own.lacks(name, bool(frame.photo)) for name in classes) else own
+
+    return {output.stem: chosen(output) for output in outputs}
+
+
+def _options(
+    requests: Sequence[Request],
+    frames: Mapping[str, FrameFiles],
+    libraries: Mapping[str, Library],
+    seed: int,
+) -> Options:
+    files = [file for f in frames.values() for file in (f.instances, f.photo, f.camera) if file]
+    return {
+        "format_version": FORMAT_VERSION,
+        "seed": seed,
+        "the table's fingerprint": fingerprint(list(map(astuple, requests))),
+        "the frames' fingerprint": fingerprint(
+            [checksums(files), list(map(_split, frames.values()))]
+        ),
+        "the objects' fingerprint": fingerprint(
+            sorted({x.folder.name for x in libraries.values()})
+        ),
+    }
+
+
+def _stored_options(owned: OwnedFolder[LocalFolder]) -> Options | None:
+    if (stored := owned.folder.read(OPTIONS)) is not None:
+        return read_versioned(stored, owned.folder / OPTIONS, FORMAT_VERSION)
+    if any(map(owned.folder.exists, owned.files)):
+        raise InputError(f"the edited frames in {owned} have lost their {OPTIONS}.")
+    return None
+
+
+def _sheet_rows(
+    folder: LocalFolder, work: _Work, records: Sequence[Record]
+) -> Iterator[tuple[str, list[np.ndarray]]]:
+    """Picture some evenly spaced outputs before and after: their photos, or else their maps."""
+    by_output: dict[str, list[Record]] = {}
+    for record in records:
+        if record["status"] == "done":
+            by_output.setdefault(record["instances"], []).append(record)
+    for own in list(by_output.values())[:: max(1, len(by_output) // SHEET_EDITS)][:SHEET_EDITS]:
+        frame = work.frames[own[0]["frame"]]
+        before, space = (frame.photo, None) if frame.photo else (frame.instances, cityscapes())
+        files = before.read(), folder.read(own[0].get("photo") or own[0]["labels"]) or b""
+        images = [read_image(file, space, before).pixels for file in files]
+        small = [resize(x, min(x.shape[1::-1], fitted(x, THUMBNAIL))) for x in images]
+        edits = ", ".join(f"{r['op']} {' '.join(map(str, r['objects']))}" for r in own)
+        yield (
+            f"row {own[0]['row']}, {frame.name}: {edits}",
+            [space.paint(x) if space else x for x in small],
+        )
+
+
+def _split(frame: FrameFiles) -> str:
+    return official_split(frame.instances) or "train"
+
+
+def _refused(request: Request, reason: str) -> Record:
+    return request.record(EditRecord(request.op, reason=reason))
+
+
+def _lines(records: Sequence[Record]) -> str:
+    return "".join(f"{json.dumps(record)}\n" for record in records)
