@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """No test writes to the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TIMDATA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def command():
     """Run `timdata` or `timmodel` as a user does. Checks the exit status, and for no traceback."""

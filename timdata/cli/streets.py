@@ -65,7 +65,7 @@ def edit(
     refused = [record for record in records if record["status"] == "refused"]
     frames = len({record["instances"] for record in records if record["status"] == "done"})
     done = len(records) - len(refused)
-    print(f"{done:,} edits done and {len(refused):,} refused: {frames:,} frames in {out}")
+    print(f"Edits: {done:,} done and {len(refused):,} refused. Frames: {frames:,}, in {out}")
     for record in refused[:REFUSALS_SHOWN]:
         print(printable(f"  {record['place']}: {record['reason']}"))
     if refused[REFUSALS_SHOWN:]:

@@ -70,8 +70,12 @@ def _write_images(folders_of: ImageFolders, batch: ShardExport) -> list[Entry]:
             paths[role] = f"{folders[role]}/{number:07}{suffix}"
             with naming(file := batch.out / paths[role]):
                 file.write_bytes(data)
-        entries.append(paths | {"instruction": record.instruction()} | record.meta().model_dump())
+        entries.append(paths | _entry(record))
     return entries
+
+
+def _entry(record: Record) -> Entry:
+    return {"instruction": record.instruction()} | record.meta().model_dump()
 
 
 def _image_files(out: Path, about: Exported, folders_of: ImageFolders) -> Files:
