@@ -26,7 +26,7 @@ from builders.scene.rules import PlacementRules
 from builders.scene.scene import Scene, Thing, crop, nonempty, shifted
 from shards.masks import Box
 
-ASKED = PlacementRules(min_supported=0.75, min_visible_fraction=0.35, max_area=0.6, clearance_m=0)
+ASKED = PlacementRules(min_supported=0.75, min_visible_fraction=0.5, max_area=0.6, clearance_m=0)
 """These rules hold at a place that the user chose."""
 FOUND = PlacementRules(
     min_visible_fraction=0.9, min_distance_m=8, max_distance_m=26, clearance_m=0.6

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 WHOLE_OUTLINE = 0.03
 """An object with at most this share of its outline hidden needs no completion."""
+MIN_SEEN = {True: 0.03, False: 0.12}
+"""A vehicle, or anything else, of which a smaller share shows stays a sliver. A whole one in its
+place would be all invention, and would look as if the removed object were still there."""
 MAX_INVENTED = {True: 0.25, False: 0.1}
 """A double may make up this share of a moved object in a photo, and its own colours the second."""
 MAX_SEAM = {True: 0.13, False: 0.27}
@@ -71,6 +74,9 @@ class Removal:
         scene = before.painted(at, hole, fill)
         for other in hidden:
             labels, whole = self._whole_labels(other, hidden_end(before, other, self._thing))
+            if other.area < MIN_SEEN[other.kind.is_vehicle] * np.count_nonzero(labels):
+                self._doubles.pop(other.number, None)
+                continue
             labels = reframed(labels, whole, box)
             if other.kind.is_vehicle and not other.crowd:
                 labels = _without_bites(labels, before.mask(other, box), other)
@@ -131,7 +137,11 @@ class Removal:
         if photo and library and (seen := photo.scene.things.get(thing.number)):
             from builders.scene.photo.completion import find_double
 
-            if double := find_double(photo, seen, library, self._random):
+            ground, hider = photo.scene.ground, photo.scene.things.get(self._thing.number)
+            lowest = np.inf
+            if hider and hider is not seen:
+                lowest = ground.foot_at(ground.distance(hider.foot) + hider.kind.width)
+            if double := find_double(photo, seen, lowest, library, self._random):
                 self._doubles[thing.number] = double
                 box = scaled_box(double[1], size_of(photo.pixels), size_of(self._before.labels))
                 box = nonempty(box)

@@ -360,7 +360,7 @@ def _first_fit(
             if check:
                 check(placing)
         except Unfit as failure:
-            failures.append(failure)
+            failures.append(failure.args)
             continue
         whole = np.mean(cutout.labels > 0) * (box[2] - box[0]) * (box[3] - box[1])
         if placing.thing.area >= PLAIN_VIEW * whole:
@@ -368,7 +368,7 @@ def _first_fit(
         hidden.append(placing)
     if hidden:
         return hidden[0]
-    raise failures[0]
+    raise Unfit(*failures[0])
 
 
 @contextmanager

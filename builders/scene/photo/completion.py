@@ -54,14 +54,19 @@ MAX_COST = 90
 
 
 def find_double(
-    photo: LabelledPhoto, thing: Thing, library: Library, random: np.random.Generator
+    photo: LabelledPhoto, thing: Thing, lowest: float, library: Library, random: np.random.Generator
 ) -> Double | None:
-    """Return the library object that best stands in for the whole thing, and its box."""
+    """Return the library object that best stands in for the whole thing, and its box.
+
+    The box ends at the row `lowest` or above, unless the thing is seen to go further.
+    """
     rows, ground = library.objects, photo.scene.ground
     fit = (rows["kind"] == thing.kind_name) & (rows["flaw"] <= MAX_FLAW) & (rows["sharpness"] > 0)
     if thing.crowd or not fit.any():
         return None
     boxes = _possible_boxes(photo.scene, thing)
+    boxes[:, 3] = np.minimum(boxes[:, 3], max(lowest, thing.box[3]))
+    boxes = np.unique(boxes, axis=0)
     probes = _probes(photo, thing, boxes, random)
     height = np.median(boxes[:, 3] - boxes[:, 1])
     unlike = BLUR_COST * np.maximum(np.log(height / rows["height"]), 0)

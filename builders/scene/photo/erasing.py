@@ -37,7 +37,8 @@ def erase(
     at, away = window(box), distance_to(photo.scene.mask(thing, box))
     labels, hole = cleared.scene.labels, np.zeros(photo.pixels.shape[:2], bool)
     # A neighbour's loose outline holds a fringe of the object, so its rim is redrawn too.
-    reach = np.select([BACKDROP[labels[at]], UNLABELLED[labels[at]]], [growth, 4 * slack], slack)
+    behind = BACKDROP[labels[at]] & (photo.scene.feet[at] <= thing.foot)
+    reach = np.select([behind, UNLABELLED[labels[at]]], [growth, 4 * slack], slack)
     hole[at] = away <= reach
     shadow = find_shadow(photo, thing)
     hole[window(shadow.box)] |= shadow.extent & FLAT[labels[window(shadow.box)]]

@@ -13,6 +13,7 @@ from builders.scene.photo.filters import blurred, diffused
 
 SHAPELESS = among(VEGETATION, TERRAIN)
 """The edges within these classes do not go on."""
+GRAIN_PERCENTILE = 75
 EDGE_NOISE = 3.0
 """A squared gradient of about this many grey levels a pixel is noise, and no edge."""
 EDGE_WEIGHT = 12.0
@@ -31,7 +32,11 @@ def guessed(
     for label in np.unique(guide[hole]):
         part, own = ~known & (guide == label), known & (guide == label)
         if own.any():
-            guess[part] = diffused(image, own)[part]
+            # A lane line is no texture of the road's, and would be scattered all over it.
+            grain = np.percentile(image[own, 3], GRAIN_PERCENTILE if FLAT[label] else 100)
+            guess[part] = diffused(
+                np.minimum(image, np.array([255, 255, 255, grain], np.float32)), own
+            )[part]
     levels = np.ascontiguousarray(guess[..., 1])
     across, down = (
         cv2.Sobel(levels, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1))

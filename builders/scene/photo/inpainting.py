@@ -19,11 +19,11 @@ from builders.scene.photo.guessing import guessed
 from builders.scene.photo.labelled import UNUSABLE, LabelledPhoto
 from builders.scene.photo.shadows import contact_shadows
 from builders.scene.photo.sources import LABEL_COSTS, find_sources
-from builders.scene.scene import clipped, crop, enclosing, grown
+from builders.scene.scene import clipped, crop, enclosing, grown, shifted, window
 from shards.images.pixels import resize, size_of
 from shards.masks import Box, bounding_box
 
-COARSEST_SIDE, FINEST_SIDE = 12, 130
+COARSEST_SIDE, FINEST_SIDE = 12, 90
 """The search runs at the scales where the root of the hole's area is between these, in pixels."""
 SWEEPS = (4, 3, 2, 1)
 """The coarsest scale gets the first number of sweeps, and so on. Any further ones get the last."""
@@ -31,18 +31,18 @@ ANCHOR, ANCHORED_LEVELS = 0.25, 3
 """At the coarsest levels, this share of the first guess is mixed back in before each sweep."""
 HOLE_WEIGHT = 0.25
 """A guessed pixel counts this much against a known one."""
-TEXTURE_WEIGHT, TEXTURE_SIDE = 10.0, 3
-"""Texture is the mean difference from a square of this side, and counts so much against colour."""
+TEXTURE_WEIGHT = 7.0
+"""A difference in the strength of the texture counts this much against one in colour."""
 LABEL_COST = 1200.0
 """A wrong label costs this squared distance in colour, for each pixel."""
+MIN_SUPPLY = 0.25
+"""A class needs this share of its area in the hole around it, or its fill turns to noise."""
 STIFFNESS = 1000.0
 """An offset as long as the hole's side costs this much, summed over a patch."""
 ACROSS_RAY = 8.0
 """On the ground, an offset across the rays to the vanishing point costs so many times more."""
 SEARCH_REACH, FINAL_REACH = 2.0, 1.15
 """Patches are averaged over these radii during the search, and in the result."""
-REUSE_COST = 1500.0
-"""A source that is copied to two places costs this much, since reuse averages out to a smear."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,46 +82,61 @@ class _Level:
         )
 
 
-def inpaint(
-    photo: LabelledPhoto,
-    hole: np.ndarray,
-    random: np.random.Generator,
-) -> np.ndarray:
+def inpaint(photo: LabelledPhoto, hole: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Return the photo with backdrop in the (H, W) `hole`, where it does not yet show its scene."""
     side = np.count_nonzero(hole) ** 0.5
     finest = 2 ** max(int(np.ceil(np.log2(side / FINEST_SIDE))), 0)
     halvings = max(int(np.log2(side / finest / COARSEST_SIDE)), 0)
     box = _surroundings(hole, side, finest << halvings)
-    inside, pixels, wanted = (
-        crop(plane, box) for plane in (hole, photo.pixels, photo.scene.labels)
-    )
-    backdrop = nearest(wanted, BACKDROP[wanted]) if BACKDROP[wanted].any() else wanted * 0
-    usable = photo.backdrop * ~hole
-    known = crop(usable, box)
-    sources, labels = find_sources(photo, usable, box, inside, backdrop, random)
-    levels = [_Level(pixels, inside, known != UNUSABLE, backdrop, sources, labels).shrunk(finest)]
-    _guess(levels[0], photo.scene.ground, box)
-    texture = levels[0].target[..., 3].copy()
+    full = _problem(photo, hole, box, random)
+    levels = [last := full.shrunk(finest)]
+    _guess(last, photo.scene.ground, box)
+    texture = last.target[..., 3].copy()
     for _ in range(halvings):
         levels.insert(0, levels[0].shrunk(2))
     field, trust = _search(levels, photo.scene.ground, box, side, random)
 
-    rim = dilated(inside, 1.5 * finest + 1)
-    filled: np.ndarray = cv2.resize(levels[-1].target[..., :3], size_of(inside))
-    patchmatch.vote(field, trust, rim, sources, labels, finest, FINAL_REACH, filled)
-    last = levels[-1]
-    filled += cv2.resize(
-        seam_offsets(field, last.hole, last.guide, last.sources, last.labels), size_of(inside)
+    # At the photo's own size, only the cells of the hole and its rim are worked on.
+    cells = grown(bounding_box(last.hole), 3, 3)
+    near, coarse = (
+        (finest * cells[0], finest * cells[1], finest * cells[2], finest * cells[3]),
+        window(cells),
     )
-    ours = _with_texture(cv2.resize(filled, size_of(texture), interpolation=cv2.INTER_AREA))[..., 3]
-    filled = with_detail(filled, texture, last.hole, ours)
-    flat = blurred(FLAT[backdrop], 1)
-    filled *= 1 - (contact_shadows(photo, box) * flat)[..., None]
+    inside, size = full.hole[window(near)], (near[2] - near[0], near[3] - near[1])
+    rim = dilated(inside, 1.5 * finest + 1)
+    filled: np.ndarray = cv2.resize(last.target[coarse][..., :3], size)
+    patchmatch.vote(
+        field, trust, rim, full.sources, full.labels, finest, FINAL_REACH, filled, near[:2]
+    )
+    filled += cv2.resize(
+        seam_offsets(field, last.hole, last.guide, last.sources, last.labels)[coarse], size
+    )
+    achieved = _with_texture(resize(filled, size_of(texture[coarse])))[..., 3]
+    filled = with_detail(filled, texture[coarse], last.hole[coarse], achieved)
+
+    flat, pixels, near = (
+        blurred(FLAT[full.guide[window(near)]], 1),
+        full.target[window(near)],
+        shifted(near, *box[:2]),
+    )
+    filled *= 1 - (contact_shadows(photo, near) * flat)[..., None]
     # Beside an object, a loose outline would lend the object's own colour to the membrane.
-    rim &= ~inside & dilated(BACKDROP[wanted] | inside, -photo.slack)
+    rim &= ~inside & dilated(BACKDROP[crop(photo.scene.labels, near)] | inside, -photo.slack)
     result = photo.pixels.copy()
     result[hole] = as_bytes(meet_rim(filled, pixels, rim, flat)[inside])
     return result
+
+
+def _problem(
+    photo: LabelledPhoto, hole: np.ndarray, box: Box, random: np.random.Generator
+) -> _Level:
+    """Return the level of the photo's own size, within a box around the hole."""
+    usable = photo.backdrop * ~hole
+    inside, known, labels = (crop(plane, box) for plane in (hole, usable, photo.scene.labels))
+    guide = nearest(labels, BACKDROP[labels]) if BACKDROP[labels].any() else labels * 0
+    sources = find_sources(photo, usable, box, inside, guide, random)
+    guide = _without_scarce(guide, inside, known)
+    return _Level(crop(photo.pixels, box), inside, known != UNUSABLE, guide, *sources)
 
 
 def _surroundings(hole: np.ndarray, side: float, scale: int) -> Box:
@@ -132,14 +147,25 @@ def _surroundings(hole: np.ndarray, side: float, scale: int) -> Box:
     return x0, y0, x1 + (x0 - x1) % scale, y1 + (y0 - y1) % scale
 
 
+def _without_scarce(guide: np.ndarray, hole: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Replace each class that has too few pixels to copy by the commonest similar one."""
+    needed, found = (
+        np.bincount(labels, minlength=len(LABEL_COSTS))
+        for labels in (guide[hole], known[known > 0])
+    )
+    substitutes = np.arange(len(LABEL_COSTS), dtype=np.uint8)
+    for label in np.flatnonzero(found < MIN_SUPPLY * needed):
+        similar = found * (LABEL_COSTS[label] < 1)
+        substitutes[label] = similar.argmax() if similar.any() else label
+    return substitutes[guide]
+
+
 def _with_texture(image: np.ndarray) -> np.ndarray:
     """Add the strength of the local texture as a fourth channel, unless there is one already."""
     if image.shape[2] == 4:
         return image
     levels, result = grey(image), cv2.cvtColor(image, cv2.COLOR_RGB2RGBA).astype(np.float32)
-    result[..., 3] = TEXTURE_WEIGHT * cv2.blur(
-        np.abs(levels - cv2.blur(levels, (TEXTURE_SIDE,) * 2)), (3, 3)
-    )
+    result[..., 3] = TEXTURE_WEIGHT * cv2.blur(np.abs(levels - cv2.blur(levels, (3, 3))), (3, 3))
     return result
 
 
@@ -147,7 +173,7 @@ def _guess(level: _Level, ground: Ground, box: Box) -> None:
     """Put the first guess into the level's hole. It is smooth, so half the size is enough."""
     size = level.hole.shape[1] // 2, level.hole.shape[0] // 2
     # The texture beside the hole is that of the object's own outline.
-    beside = dilated(level.hole, 1.5 + TEXTURE_SIDE // 2)
+    beside = dilated(level.hole, 2.5)
     target = cv2.resize(level.target, size, interpolation=cv2.INTER_AREA)
     hole, known, guide = (
         resize(plane, size) for plane in (beside, level.known & ~beside, level.guide)
@@ -170,7 +196,7 @@ def _search(
         springs = _springs(level, centres, ground, box) * np.float32((level.scale / side) ** 2)
         guess = level.target.copy()
         if step:
-            patchmatch.vote(field, trust, level.hole, *lent, 2, 2.0, level.target)
+            patchmatch.vote(field, trust, level.hole, *lent, 2, 2.0, level.target, (0, 0))
             field = _doubled(field)
         else:
             sources = (level.labels == level.guide).argmax(axis=0)
@@ -183,11 +209,11 @@ def _search(
                 cv2.addWeighted(guess, ANCHOR, level.target, 1 - ANCHOR, 0, level.target)
             seed = int(random.integers(2**62))
             costs = patchmatch.search(
-                field, centres, springs, *wanted, *lent, label_costs, REUSE_COST, reach, seed
+                field, centres, springs, *wanted, *lent, label_costs, reach, seed
             )
             trust = np.zeros(active.shape, np.float32)
             trust[tuple(centres.T)] = np.exp(-costs / (costs.mean() + 1)) + 1e-4
-            patchmatch.vote(field, trust, level.hole, *lent, 1, SEARCH_REACH, level.target)
+            patchmatch.vote(field, trust, level.hole, *lent, 1, SEARCH_REACH, level.target, (0, 0))
     return field, trust
 
 

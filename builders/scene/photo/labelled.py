@@ -80,8 +80,10 @@ class LabelledPhoto:
         first = min(far_end, bottom - (bottom - top) * MIN_BASE_SHARE[thing.kind.is_vehicle])
         mask = self.scene.mask(thing, box)
         mask[: max(round(first) - box[1], 0)] = False
-        points = cv2.findNonZero(mask.view(np.uint8))
-        return mask if points is None else hull(points.reshape(-1, 2), mask.shape)
+        outlines, _ = cv2.findContours(
+            mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
+        return hull(np.concatenate(outlines).reshape(-1, 2), mask.shape) if outlines else mask
 
     def contact_reach(self, thing: Thing) -> tuple[float, float]:
         """Return `CONTACT_M` in columns and rows, at the thing's distance."""

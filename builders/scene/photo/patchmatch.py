@@ -10,11 +10,18 @@ from numba import njit
 
 RADIUS = 3
 """A patch reaches this many pixels from its centre. Every array has a margin at least as wide."""
+STEPS = (0, 1), (1, 0), (0, -1), (-1, 0)
+JUMPS = len(STEPS) + 2
+"""After its neighbours' matches, a patch tries other sources up to this attempt."""
+BREAK_COST = 1.0
+"""A match that continues no neighbour's costs this share more, so that whole pieces are copied."""
+REUSE_COST = 1500.0
+"""A source that is copied to two places costs this much, since reuse averages out to a smear."""
 BLOCK = 4
 """The uses of a source are counted in square blocks of this side."""
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, forceinline=True)
 def _patch_cost(
     target: np.ndarray,
     weights: np.ndarray,
@@ -42,6 +49,40 @@ def _patch_cost(
     return float(cost)
 
 
+@njit(forceinline=True)
+def _candidate(
+    field: np.ndarray, y: int, x: int, attempt: int, radius: int, count: int, draw: int
+) -> tuple[int, int, int]:
+    """Return the match that a patch tries: its own, a neighbour's, or a random one."""
+    dy, dx = STEPS[attempt - 1] if 0 < attempt <= len(STEPS) else (0, 0)
+    source = int(field[y + dy, x + dx, 0])
+    row, column = field[y + dy, x + dx, 1] - dy, field[y + dy, x + dx, 2] - dx
+    if attempt <= len(STEPS):
+        return source, row, column
+    if attempt <= JUMPS:
+        source, row, column = (draw >> 30) % count, y, x
+        radius = 2 if attempt < JUMPS else radius
+    span = 2 * radius + 1
+    return (
+        source,
+        row + (draw & 0x7FFF) % span - radius,
+        column + (draw >> 15 & 0x7FFF) % span - radius,
+    )
+
+
+@njit(forceinline=True)
+def _breaks(field: np.ndarray, y: int, x: int, source: int, row: int, column: int) -> float:
+    """Return the share of a patch's neighbours whose matches would not continue this one."""
+    breaks = 0
+    for dy, dx in STEPS:
+        breaks += (
+            field[y + dy, x + dx, 0] != source
+            or field[y + dy, x + dx, 1] != row + dy
+            or field[y + dy, x + dx, 2] != column + dx
+        )
+    return breaks / len(STEPS)
+
+
 @njit(cache=True, fastmath=True)
 def search(
     field: np.ndarray,
@@ -53,14 +94,13 @@ def search(
     sources: np.ndarray,
     labels: np.ndarray,
     label_costs: np.ndarray,
-    reuse_cost: float,
     reach: int,
     seed: int,
 ) -> np.ndarray:
     """Improve the field in one sweep over `centres`, and return each patch's cost.
 
-    A patch tries its neighbours' matches, its own place in another source, and random offsets of
-    up to `reach`. Each centre's three `springs` are the costs of an offset's dy², dy·dx and dx².
+    Random offsets start at `reach` and halve. Each centre's three `springs` are the costs of an
+    offset's dy², dy·dx and dx².
     """
     count, height, width = labels.shape
     state, costs = np.uint64(seed), np.zeros(len(centres), np.float32)
@@ -69,45 +109,34 @@ def search(
         uses[field[y, x, 0], field[y, x, 1] // BLOCK, field[y, x, 2] // BLOCK] += 1
     for n, (y, x) in enumerate(centres):
         uses[field[y, x, 0], field[y, x, 1] // BLOCK, field[y, x, 2] // BLOCK] -= 1
-        best, radius, attempt = np.inf, reach, 0
-        while radius >= 1:
+        best = 1e30
+        for attempt in range(JUMPS + 2 + int(np.log2(reach))):
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            draw = np.int64(state >> np.uint64(24))
-            source, row, column = field[y, x, 0], field[y, x, 1], field[y, x, 2]
-            if 1 <= attempt <= 4:
-                dy, dx = ((0, 1), (1, 0), (0, -1), (-1, 0))[attempt - 1]
-                source = field[y + dy, x + dx, 0]
-                row, column = field[y + dy, x + dx, 1] - dy, field[y + dy, x + dx, 2] - dx
-            elif attempt >= 5:
-                if attempt <= 6:
-                    source, row, column = (draw >> 30) % count, y, x
-                span = 2 if attempt == 5 else radius
-                row += (draw & 0x7FFF) % (2 * span + 1) - span
-                column += (draw >> 15 & 0x7FFF) % (2 * span + 1) - span
-                radius //= 2 if attempt > 6 else 1
-            attempt += 1
+            radius, draw = (
+                reach >> max(attempt - JUMPS - 1, 0),
+                int(np.int64(state >> np.uint64(24))),
+            )
+            source, row, column = _candidate(field, y, x, attempt, radius, count, draw)
             row = min(max(row, RADIUS), height - RADIUS - 1)
             column = min(max(column, RADIUS), width - RADIUS - 1)
-            known = source == field[y, x, 0] and row == field[y, x, 1] and column == field[y, x, 2]
-            if known and attempt > 1:
+            if attempt and (source, row, column) == (
+                field[y, x, 0],
+                field[y, x, 1],
+                field[y, x, 2],
+            ):
                 continue
             dy, dx = row - y, column - x
             cost = springs[n, 0] * dy * dy + springs[n, 1] * dy * dx + springs[n, 2] * dx * dx
-            cost += reuse_cost * max(uses[source, row // BLOCK, column // BLOCK] / BLOCK**2 - 1, 0)
-            if cost < best:
+            cost += REUSE_COST * max(uses[source, row // BLOCK, column // BLOCK] / BLOCK**2 - 1, 0)
+            factor = 1 + BREAK_COST * _breaks(field, y, x, source, row, column)
+            limit = best / factor - cost
+            if limit > 0:
                 at = y, x, row, column
                 cost += _patch_cost(
-                    target,
-                    weights,
-                    guide,
-                    sources[source],
-                    labels[source],
-                    label_costs,
-                    at,
-                    best - cost,
+                    target, weights, guide, sources[source], labels[source], label_costs, at, limit
                 )
-            if cost < best:
-                best = cost
+            if cost * factor < best:
+                best = cost * factor
                 field[y, x, 0], field[y, x, 1], field[y, x, 2] = source, row, column
         costs[n] = best
         uses[field[y, x, 0], field[y, x, 1] // BLOCK, field[y, x, 2] // BLOCK] += 1
@@ -124,33 +153,32 @@ def vote(
     scale: int,
     reach: float,
     image: np.ndarray,
+    corner: tuple[int, int],
 ) -> None:
     """Set the `wanted` pixels of `image` to the mean of the patches that cover them.
 
-    The image and the sources are `scale` times as fine as the field. A patch counts by its `trust`,
-    and fades out `reach` cells from its centre. Pixels with the label 0 are never copied.
+    The image starts at the column and row `corner` of the sources, and both are `scale` times as
+    fine as the field. A patch counts by its `trust`, and fades out `reach` cells from its centre.
+    Pixels with the label 0 are never copied.
     """
-    height, width, channels = image.shape
+    _, height, width, channels = sources.shape
     total, cells = np.zeros(channels, np.float32), int(reach + 0.49)
-    for y in range(height):
-        for x in range(width):
-            if not wanted[y, x]:
-                continue
-            total[:], weights = 0, 0.0
-            for i in range(max(y // scale - cells, 0), min(y // scale + cells + 1, len(field))):
-                down = reach - abs((y + 0.5) / scale - i - 0.5)
-                for j in range(
-                    max(x // scale - cells, 0), min(x // scale + cells + 1, field.shape[1])
-                ):
-                    across = reach - abs((x + 0.5) / scale - j - 0.5)
-                    source = field[i, j, 0]
-                    row, column = y + (field[i, j, 1] - i) * scale, x + (field[i, j, 2] - j) * scale
-                    inside = 0 <= row < height and 0 <= column < width
-                    if down > 0 and across > 0 and inside and labels[source, row, column]:
-                        weight = trust[i, j] * down * across
-                        weights += weight
-                        for channel in range(channels):
-                            total[channel] += weight * sources[source, row, column, channel]
-            if weights > 0:
-                for channel in range(channels):
-                    image[y, x, channel] = total[channel] / weights
+    for v, u in np.ndindex(wanted.shape):
+        if not wanted[v, u]:
+            continue
+        total[:], weights, x, y = 0, 0.0, u + corner[0], v + corner[1]
+        for i in range(max(y // scale - cells, 0), min(y // scale + cells + 1, len(field))):
+            down = reach - abs((y + 0.5) / scale - i - 0.5)
+            for j in range(max(x // scale - cells, 0), min(x // scale + cells + 1, field.shape[1])):
+                across = reach - abs((x + 0.5) / scale - j - 0.5)
+                source = field[i, j, 0]
+                row, column = y + (field[i, j, 1] - i) * scale, x + (field[i, j, 2] - j) * scale
+                inside = 0 <= row < height and 0 <= column < width
+                if down > 0 and across > 0 and inside and labels[source, row, column]:
+                    weight = trust[i, j] * down * across
+                    weights += weight
+                    for channel in range(channels):
+                        total[channel] += weight * sources[source, row, column, channel]
+        if weights > 0:
+            for channel in range(channels):
+                image[v, u, channel] = total[channel] / weights
