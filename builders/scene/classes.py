@@ -79,4 +79,6 @@ KINDS = {
         ),
     )
 }
+KIND_OF_NAME = KINDS | {"rider": KINDS["cyclist"]}
+"""A user who asks for a rider gets one with a bicycle."""
 KIND_OF_LABELS = {kind.labels: kind for kind in KINDS.values()}

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from builders.files import checksums
 from builders.scene.analysis import analyse
-from builders.scene.classes import KINDS
+from builders.scene.classes import KIND_OF_NAME, ObjectKind
 from builders.scene.cutout import Cutout, CutoutPixels, candidates
 from builders.scene.frames import FrameFiles
 from builders.scene.objects import outline
@@ -90,11 +90,16 @@ class Library:
         """Return each object's colours and mask, as `retrieval.match_costs` takes them."""
         return self._mapped("thumbnails", THUMBNAIL)
 
-    def lacks(self, name: str, with_photo: bool) -> bool:
-        kind = self.objects["kind"] == ("cyclist" if name == "rider" else name)
-        return (
-            name in KINDS and not (kind & (not with_photo or self.objects["sharpness"] > 0)).any()
+    def of_kind(self, kind: ObjectKind, with_photo: bool) -> np.ndarray:
+        """Say which objects are of a kind, and have pixels if a photo needs them."""
+        return (self.objects["kind"] == kind.name) & (
+            not with_photo or self.objects["sharpness"] > 0
         )
+
+    def lacks(self, class_name: str, with_photo: bool) -> bool:
+        """Say whether this is a known class, of which the library has no object to add."""
+        kind = KIND_OF_NAME.get(class_name)
+        return kind is not None and not self.of_kind(kind, with_photo).any()
 
     def from_frame(self, name: str) -> np.ndarray:
         """Say which objects come from the frame of that name."""

@@ -1,21 +1,18 @@
-"""Find where a user's edit can stand an object, and choose the cut-out that suits the place.
+"""Find where a user's edit can stand an object.
 
 These rules are looser than a builder's, which can afford to throw most attempts away.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from builders.scene.classes import FLAT, ObjectKind
-from builders.scene.cutout import Cutout, width_error
+from builders.scene.cutout import Cutout
 from builders.scene.ground import Ground
-from builders.scene.library import Library
-from builders.scene.photo.labelled import LabelledPhoto
 from builders.scene.placement import (
     Unfit,
-    box_at,
     check_support,
     drawn_in,
     footprint,
@@ -32,7 +29,14 @@ FOUND = PlacementRules(
     min_visible_fraction=0.9, min_distance_m=8, max_distance_m=26, clearance_m=0.6
 )
 """These rules hold at a place that the engine finds."""
+PROVEN = PlacementRules(min_visible_fraction=0.05, max_area=1)
+"""These rules hold where an object of the same kind has just stood."""
+PLAIN_VIEW = 0.7
+"""An object is in plain view if this share of it shows."""
 MIN_BASE_IN_VIEW = 0.15
+"""This share of the ground under an object has to be seen, to tell whether it bears it."""
+CROSSWISE = 1.25
+"""A vehicle this many times as wide as one that points along the road stands across it."""
 MIN_SURFACE_SHARE = 0.25
 """A vehicle stands on each surface that makes up this share of the ground seen under it."""
 POSSIBLE_HEIGHTS = {True: (0.75, 1.7), False: (0.6, 1.25)}
@@ -47,36 +51,59 @@ SIDESTEPS_M = {
 DRAWS = 400
 """So many random points of the ground are considered for an added object."""
 
-# A cut-out's cost adds up these terms, each for one unit of the fault that its docstring names.
-FLAW_COST, SIZE_COST, USUAL_SIZE = 40, 8, 1.15
-"""The faults are its hidden share, and the ratio to its kind's height beyond `USUAL_SIZE`."""
-TURN_COST, WIDTH_COST = 18, 1.2
-"""The faults are the change of bearing, and the `width_error` at the new place."""
-MIRROR_COST = 3
-"""A mirrored vehicle has mirrored lettering, and probably drives on the wrong side."""
-ENLARGEMENT_COST, SHARPNESS_COST = 9, 8
-"""The faults are the log of the enlargement, and the sharpness that it lacks."""
-LIGHT_COSTS = np.array([3, 8, 8, 0.08, 2])
-"""The faults are the differences in each measure of the light."""
-TEMPERATURE = 0.35
-"""Gumbel noise of this scale is taken from the costs, to vary the choice."""
+
+@dataclass(frozen=True, slots=True)
+class Placing:
+    """A cut-out has been drawn into the maps, as `thing` of `scene`."""
+
+    cutout: Cutout
+    box: Box
+    scene: Scene
+    thing: Thing
 
 
 def stand(
     scene: Scene, cutout: Cutout, box: Box, kind: ObjectKind, rules: PlacementRules
-) -> tuple[Scene, Thing]:
+) -> Placing:
     """Draw the cut-out in, if `kind`'s surfaces bear it and no other object is in its way."""
-    ground = scene.ground
+    ground, gap = scene.ground, rules.clearance_m
     if not (ground.horizon < box[3] < ground.height and box[0] < ground.width and box[2] > 0):
         raise Unfit("out of view")
-    mine = np.add(
-        _body(ground, kind, box, box[3]), np.array([-1, -1, 1, 1]) * rules.clearance_m
-    ).tolist()
+    left, near, right, far = _body(ground, kind, box, box[3])
+    mine = left - gap, near - gap, right + gap, far + gap
     for other in scene.things.values():
         if not other.crowd and overlap(mine, _body(ground, other.kind, other.box, other.foot)):
             raise Unfit("no room", other.instance)
     check_support(scene, kind, box, rules, MIN_BASE_IN_VIEW)
-    return drawn_in(scene, cutout, box, rules)
+    return Placing(cutout, box, *drawn_in(scene, cutout, box, rules))
+
+
+def first_fit(
+    scene: Scene,
+    tries: Iterable[tuple[Cutout, Box]],
+    kind: ObjectKind,
+    check: Callable[[Placing], None] | None = None,
+) -> Placing:
+    """Return the first try that fits in plain view, or else the first that fits at all.
+
+    `check` may raise `Unfit` too. If no try fits, the reason is that of the very first.
+    """
+    failures, half_hidden = [], []
+    for cutout, box in tries:
+        try:
+            placing = stand(scene, cutout, box, kind, ASKED)
+            if check:
+                check(placing)
+        except Unfit as failure:
+            failures.append(failure.args)
+            continue
+        whole = np.mean(cutout.labels > 0) * (box[2] - box[0]) * (box[3] - box[1])
+        if placing.thing.area >= PLAIN_VIEW * whole:
+            return placing
+        half_hidden.append(placing)
+    if not half_hidden:
+        raise Unfit(*failures[0])
+    return half_hidden[0]
 
 
 def _body(ground: Ground, kind: ObjectKind, box: Box, foot: int) -> tuple[float, ...]:
@@ -84,7 +111,7 @@ def _body(ground: Ground, kind: ObjectKind, box: Box, foot: int) -> tuple[float,
     left, near, right, far = footprint(ground, kind, box, foot)
     width = right - left
     along = ground.apparent_width(kind, ground.bearing(box), near)
-    if kind.drives and width < 1.25 * along:
+    if kind.drives and width < CROSSWISE * along:
         width = min(width, kind.width)
     else:
         far = near + kind.width
@@ -104,7 +131,7 @@ def with_surfaces(kind: ObjectKind, scene: Scene, thing: Thing | None = None) ->
     return replace(kind, surfaces=dict.fromkeys(sorted(surfaces), 1.0))
 
 
-def ground_under(ground: Ground, kind: ObjectKind, box: Box) -> Ground:
+def _ground_under(ground: Ground, kind: ObjectKind, box: Box) -> Ground:
     """Shift the horizon if it gives an object an impossible height, as it does on a hill."""
     height, foot = box[3] - box[1], box[3]
     low, high = (kind.height * share for share in POSSIBLE_HEIGHTS[kind.is_vehicle])
@@ -116,6 +143,7 @@ def ground_under(ground: Ground, kind: ObjectKind, box: Box) -> Ground:
 
 def along_road(ground: Ground, kind: ObjectKind, box: Box, ratio: float) -> Iterator[Box]:
     """Yield the box at 1/`ratio` of its distance: straight ahead first, and then to each side."""
+    ground = _ground_under(ground, kind, box)
     x0, y0, x1, y1 = ground.nearer(box, ratio)
     inwards = -np.sign(ground.bearing(box)) * ground.pixels_per_metre(y1)
     for metres in SIDESTEPS_M[kind.is_vehicle]:
@@ -123,9 +151,9 @@ def along_road(ground: Ground, kind: ObjectKind, box: Box, ratio: float) -> Iter
         yield x0 + step, y0, x1 + step, y1
 
 
-def moved_to(ground: Ground, box: Box, column: float, foot: int) -> Box:
+def moved_to(ground: Ground, kind: ObjectKind, box: Box, column: float, foot: int) -> Box:
     """Return the box of the same object, when it stands at another point."""
-    x0, y0, x1, y1 = box
+    ground, (x0, y0, x1, y1) = _ground_under(ground, kind, box), box
     height = round((y1 - y0) * ground.pixels_per_metre(foot) / ground.pixels_per_metre(y1))
     return as_tall(shifted(box, round(column - (x0 + x1) / 2), foot - y1), max(height, 1))
 
@@ -149,43 +177,3 @@ def free_points(
         surface = int(scene.labels[foot, int(column)]) if 0 <= foot < ground.height else 0
         if chance < kind.surfaces.get(surface, 0) and not strays(scene, kind, column, foot, FOUND):
             yield column, foot
-
-
-def suited_cutouts(
-    library: Library,
-    allowed: np.ndarray,
-    kind: ObjectKind,
-    point: tuple[float, int],
-    scene: Scene,
-    photo: LabelledPhoto | None,
-    random: np.random.Generator,
-) -> Iterator[tuple[float, Cutout, Box]]:
-    """Yield the `allowed` library objects with their costs and boxes at a point, the best first.
-
-    An object suits a place if it is whole and sharp, needs no enlarging, and was seen from the same
-    side in the same light.
-    """
-    indices, ground, (column, foot) = np.flatnonzero(allowed), scene.ground, point
-    rows, bearing = library.objects[indices], column / ground.width - 0.5
-    height = kind.height * ground.pixels_per_metre(foot)
-    costs = FLAW_COST * rows["flaw"] + SIZE_COST * np.maximum(rows["size_error"] - USUAL_SIZE, 0)
-    mirrored = np.zeros(len(rows), bool)
-    if kind.name != "person":
-        turn, mirrored_turn = abs(rows["bearing"] - bearing), abs(rows["bearing"] + bearing)
-        mirrored = TURN_COST * mirrored_turn + MIRROR_COST < TURN_COST * turn
-        costs += np.where(mirrored, TURN_COST * mirrored_turn + MIRROR_COST, TURN_COST * turn)
-        costs += WIDTH_COST * width_error(
-            ground, kind, rows["aspect"], bearing, ground.distance(foot)
-        )
-    if photo:
-        box = round(column - height / 2), round(foot - height), round(column + height / 2), foot
-        box = photo.box_of(box, scene)
-        height = box[3] - box[1]
-        costs += abs(rows["light"] - photo.light(box)) @ LIGHT_COSTS
-        costs += SHARPNESS_COST * (rows["sharpness"].max() - rows["sharpness"])
-    costs += ENLARGEMENT_COST * np.maximum(np.log(height / rows["height"]), 0)
-    for rank in np.argsort(costs - TEMPERATURE * random.gumbel(size=len(costs)), kind="stable"):
-        cutout = library.cutout(indices[rank])
-        if mirrored[rank]:
-            cutout = cutout.mirrored()
-        yield float(costs[rank]), cutout, box_at(ground, cutout, column, foot)

@@ -1,5 +1,7 @@
 """A street tells its user what it holds, what an edit did, and why an edit was refused."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -91,9 +93,13 @@ class Refusal(InputError):
         return Refusal, (self.record.op, self.record.reason)
 
 
-def reason_for(failure: Unfit, subject: str, kind: ObjectKind) -> str:
-    """Put a failure to place `subject`, such as "car 26003", into a sentence."""
-    reason, *other = failure.args
-    surfaces = " or ".join(cityscapes().classes[label] for label in kind.surfaces)
-    words = REASONS[reason].format(surfaces=surfaces, other=other[0] if other else "")
-    return f"{subject.capitalize()} {words}"
+@contextmanager
+def refusing(op: str, subject: str, kind: ObjectKind) -> Iterator[None]:
+    """Turn a failure to place `subject`, such as "car 26003", into a `Refusal` in words."""
+    try:
+        yield
+    except Unfit as failure:
+        reason, *other = failure.args
+        surfaces = " or ".join(cityscapes().classes[label] for label in kind.surfaces)
+        words = REASONS[reason].format(surfaces=surfaces, other=other[0] if other else "")
+        raise Refusal(op, f"{subject.capitalize()} {words}") from None

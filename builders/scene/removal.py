@@ -20,6 +20,8 @@ from builders.scene.objects import occluders, outline
 from builders.scene.photo.compositing import lift
 from builders.scene.photo.filters import dilated
 from builders.scene.photo.labelled import LabelledPhoto
+from builders.scene.placement import Unfit
+from builders.scene.positions import Placing
 from builders.scene.scene import Scene, Thing, enclosing, grown, nonempty, reframed, shifted, window
 from shards.images.pixels import resize, size_of
 from shards.masks import Box, bounding_box, scaled_box
@@ -34,6 +36,8 @@ MIN_SEEN = {True: 0.03, False: 0.12}
 place would be all invention, and would look as if the removed object were still there."""
 MAX_INVENTED = {True: 0.25, False: 0.1}
 """A double may make up this share of a moved object in a photo, and its own colours the second."""
+MAX_ENLARGEMENT = 3
+"""A moved object's pixels are enlarged at most so many times."""
 MAX_SEAM = {True: 0.13, False: 0.27}
 """This share of the outline may have been out of the picture, or else behind something."""
 
@@ -48,6 +52,27 @@ class WholeObject:
     """This mask of the box marks the part that the frame did not show."""
     max_shown: float = 1
     """At most this share of the invented part may show, before the object looks wrong."""
+
+    def check_looks(self, placing: Placing, with_photo: bool) -> None:
+        """Raise `Unfit` if the object would look made up or blurred where it has been placed."""
+        shown = placing.scene.mask(placing.thing, placing.box)
+        invented = resize(self.invented, size_of(shown))
+        if (shown[invented].mean() if invented.any() else 1) > self.max_shown:
+            raise Unfit("too little seen")
+        if with_photo and not self.cutout.pixels:
+            raise Unfit("too thin to draw")
+        if with_photo and len(shown) > MAX_ENLARGEMENT * len(self.cutout.labels):
+            raise Unfit("too blurred")
+
+
+@dataclass(frozen=True, slots=True)
+class Undo:
+    """What lies under the object that was pasted last is known, so its removal needs no fill."""
+
+    number: int
+    scene: Scene
+    pixels: np.ndarray | None
+    whole: WholeObject
 
 
 class Removal:

@@ -1,7 +1,7 @@
 """Change a photo to match its edited maps, with real pixels and no training.
 
-`compositing` lifts an object with its `shadows`, and pastes it elsewhere. `inpainting` fills the
-hole by `patchmatch`, from `sources` that `retrieval` finds in this frame and in others.
-`completion` gives a half-hidden object its missing part. Numba is imported only by `patchmatch`
-and `retrieval`.
+`compositing` lifts an object with its `shadows`, and pastes it elsewhere. `erasing` takes one out.
+Its hole is filled by `inpainting`: a first `guessing`, then `patchmatch` from shifted and scaled
+`sources`, then `blending`. `completion` gives a half-hidden object its missing part, by `retrieval`
+from the library. Numba is imported only once a photo has something erased.
 """

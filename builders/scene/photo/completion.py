@@ -61,7 +61,7 @@ def find_double(
     The box ends at the row `lowest` or above, unless the thing is seen to go further.
     """
     rows, ground = library.objects, photo.scene.ground
-    fit = (rows["kind"] == thing.kind_name) & (rows["flaw"] <= MAX_FLAW) & (rows["sharpness"] > 0)
+    fit = library.of_kind(thing.kind, with_photo=True) & (rows["flaw"] <= MAX_FLAW)
     if thing.crowd or not fit.any():
         return None
     boxes = _possible_boxes(photo.scene, thing)

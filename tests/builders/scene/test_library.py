@@ -51,6 +51,7 @@ def test_frames_without_photos_lend_objects_to_maps_alone(frames, root):
         photo.unlink()
     ids, photo = frames[4].read()
     assert Street(ids, library=opened(root)).add("car").record.donor
+    assert [opened(root).lacks(name, True) for name in ("car", "giraffe")] == [True, False]
     with pytest.raises(Refusal, match="no whole car with a photo"):
         Street(ids, photo, library=opened(root)).add("car")
 
