@@ -1,4 +1,4 @@
-"""The files of one frame, under Cityscapes' own folders and names."""
+"""Name and encode the files of one frame, under Cityscapes' own folders and names."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The names of the scene engine that belong to `timdata`'s public interface."""
+"""These names of the scene engine belong to `timdata`'s public interface."""
 
 from builders.cityscapes.frames import find_frames
 from builders.scene.library import Library

@@ -24,7 +24,7 @@ BLOCK = 8
 
 
 class PhotoTriples:
-    """Carries out one frame's edits on its photo, at the recipe's size."""
+    """This carries out one frame's edits on its photo, at the recipe's size."""
 
     def __init__(self, frame: FrameFiles, library: Library, recipe: PhotoRecipe, seed: int) -> None:
         instances, photo = frame.read()
@@ -51,9 +51,9 @@ class PhotoTriples:
             record.objects[0]: record.donor for record in target.records if record.op == "add"
         }
         extra = {k: v for k, v in planned.meta.extra.items() if k not in ("donor", "bystanders")}
-        extra |= {"instance": instance} | (
-            {"donor": donors.pop(instance)} if instance in donors else {}
-        )
+        extra["instance"] = instance
+        if instance in donors:
+            extra["donor"] = donors.pop(instance)
         if bystanders := [
             {"object": thing.kind.class_name, "box": thing.box, "donor": donors[thing.instance]}
             for thing in source.scene.things.values()
@@ -90,9 +90,8 @@ def _changed_blocks(
     differs |= source.instances != target.instances
     width, height = size_of(differs)
     rows = np.logical_or.reduceat(differs, range(0, height, BLOCK), axis=0)
-    blocks = np.logical_or.reduceat(rows, range(0, width, BLOCK), axis=1).view(np.uint8) * np.uint8(
-        255
-    )
+    changed = np.logical_or.reduceat(rows, range(0, width, BLOCK), axis=1)
+    blocks = changed * np.uint8(255)
     return np.ascontiguousarray(blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)[:height, :width])
 
 

@@ -77,7 +77,9 @@ def test_workers_do_not_matter_and_the_build_verifies(streets, build, tmp_path):
     assert (tmp_path / "manifest.json").read_bytes() == (build / "manifest.json").read_bytes()
     assert (manifest.format_version, manifest.benchmark) == (2, None)
     assert manifest.members["target_instances.png"] == "instances"
-    assert timdata.verify(build, workers=1).samples == manifest.samples
+    assert timdata.verify(build, workers=1).samples == sum(
+        s.samples for s in manifest.splits.values()
+    )
 
 
 def test_a_build_of_photos_needs_photos(streets, tmp_path):

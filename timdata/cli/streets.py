@@ -1,4 +1,4 @@
-"""The commands that write street frames: `sample-data` and `edit`."""
+"""The commands `sample-data` and `edit` write street frames."""
 
 import shlex
 from pathlib import Path

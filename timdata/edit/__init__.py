@@ -1,13 +1,10 @@
-"""`timdata edit`: carry out a table of edits on street frames, and write them as Cityscapes is."""
+"""`timdata edit` carries out a table of edits on street frames, and keeps Cityscapes' layout."""
 
 import copy
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field
-from typing import Any
-
-import numpy as np
 
 from builders.base import stable_hash
 from builders.cityscapes.frames import find_frames
@@ -17,10 +14,12 @@ from builders.scene.frames import FrameFiles
 from builders.scene.library import Library
 from builders.scene.records import EditRecord
 from builders.scene.street import Street
-from shards.images.files import read_image
-from shards.images.pixels import encode_png, resize
-from shards.images.sheets import captioned_grid, fitted
-from shards.labels import cityscapes
+from shards.images.files import read_image as read_image
+from shards.images.pixels import encode_png as encode_png
+from shards.images.pixels import resize as resize
+from shards.images.sheets import captioned_grid as captioned_grid
+from shards.images.sheets import fitted as fitted
+from shards.labels import cityscapes as cityscapes
 from shards.support.console import tracked
 from shards.support.errors import InputError
 from shards.support.files import PathLike, checksum, local_path
@@ -28,14 +27,12 @@ from shards.support.folders import LocalFolder
 from shards.support.ownership import Contents, Files, Options, OwnedFolder, claim
 from shards.support.pools import parallel_map
 from shards.support.settings import fingerprint, read_versioned
-from timdata.edit.requests import Output, Request, outputs_of, read_requests
+from timdata.edit.requests import Output, Record, Request, outputs_of, read_requests
+from timdata.edit.sheet import contact_sheet
 from timdata.frame_files import encoded_frame, frame_paths
 
 OPTIONS, RECORDS, SHEET = "edit-options.json", "edits.jsonl", "sheet.png"
 FORMAT_VERSION = 1
-SHEET_EDITS, THUMBNAIL = 12, (768, 768)
-
-Record = dict[str, Any]
 
 
 def edit(
@@ -72,7 +69,7 @@ def edit(
 
 @dataclass
 class _Work:
-    """What each worker needs. Outputs come in order of frame, so it keeps the last one open."""
+    """Each worker makes outputs with this. They come in order of frame, so one stays open."""
 
     folder: LocalFolder
     frames: Mapping[str, FrameFiles]
@@ -91,17 +88,13 @@ class _Work:
         except InputError as error:
             return [_refused(request, str(error)) for request in output.requests], {}
         street = copy.copy(self._opened[output.frame])
-        street.library, street.seed = (
-            self.libraries[output.stem],
-            stable_hash(self.seed, output.stem),
-        )
+        street.library = self.libraries[output.stem]
+        street.seed = stable_hash(self.seed, output.stem)
         street, records = output.apply(street)
         if not street.records:
             return records, {}
-        paths, files = (
-            self.paths(output),
-            encoded_frame(street.instances, street.labels, street.photo),
-        )
+        paths = self.paths(output)
+        files = encoded_frame(street.instances, street.labels, street.photo)
         for kind, path in paths.items():
             self.folder.write(path, files[kind])
         done = [record | paths if record["status"] == "done" else record for record in records]
@@ -131,8 +124,8 @@ def _carry_out(
         records |= {record["row"]: record for record in made}
     ordered = [records[request.row] for request in requests]
     target.write(RECORDS, _lines(ordered))
-    if rows := list(_sheet_rows(target.folder, work, ordered)):
-        target.write(SHEET, encode_png(captioned_grid(rows, ["before", "after"], across=2)))
+    if any(record["status"] == "done" for record in ordered):
+        target.write(SHEET, contact_sheet(target.folder, work.frames, ordered))
     target.keep_only([name for name in target.files if target.folder.exists(name)])
     return ordered
 
@@ -184,16 +177,14 @@ def _options(
     seed: int,
 ) -> Options:
     files = [file for f in frames.values() for file in (f.instances, f.photo, f.camera) if file]
+    splits = list(map(_split, frames.values()))
+    indexes = sorted({library.folder.name for library in libraries.values()})
     return {
         "format_version": FORMAT_VERSION,
         "seed": seed,
         "the table's fingerprint": fingerprint(list(map(astuple, requests))),
-        "the frames' fingerprint": fingerprint(
-            [checksums(files), list(map(_split, frames.values()))]
-        ),
-        "the objects' fingerprint": fingerprint(
-            sorted({x.folder.name for x in libraries.values()})
-        ),
+        "the frames' fingerprint": fingerprint([checksums(files), splits]),
+        "the objects' fingerprint": fingerprint(indexes),
     }
 
 
@@ -203,27 +194,6 @@ def _stored_options(owned: OwnedFolder[LocalFolder]) -> Options | None:
     if any(map(owned.folder.exists, owned.files)):
         raise InputError(f"the edited frames in {owned} have lost their {OPTIONS}.")
     return None
-
-
-def _sheet_rows(
-    folder: LocalFolder, work: _Work, records: Sequence[Record]
-) -> Iterator[tuple[str, list[np.ndarray]]]:
-    """Picture some evenly spaced outputs before and after: their photos, or else their maps."""
-    by_output: dict[str, list[Record]] = {}
-    for record in records:
-        if record["status"] == "done":
-            by_output.setdefault(record["instances"], []).append(record)
-    for own in list(by_output.values())[:: max(1, len(by_output) // SHEET_EDITS)][:SHEET_EDITS]:
-        frame = work.frames[own[0]["frame"]]
-        before, space = (frame.photo, None) if frame.photo else (frame.instances, cityscapes())
-        files = before.read(), folder.read(own[0].get("photo") or own[0]["labels"]) or b""
-        images = [read_image(file, space, before).pixels for file in files]
-        small = [resize(x, min(x.shape[1::-1], fitted(x, THUMBNAIL))) for x in images]
-        edits = ", ".join(f"{r['op']} {' '.join(map(str, r['objects']))}" for r in own)
-        yield (
-            f"row {own[0]['row']}, {frame.name}: {edits}",
-            [space.paint(x) if space else x for x in small],
-        )
 
 
 def _split(frame: FrameFiles) -> str:

@@ -25,11 +25,13 @@ NEEDS = {
 }
 """Each operation takes these cells, in this order, as the arguments of its method of `Street`."""
 MAX_NAME_LENGTH = 80
-_PACKAGE = re.compile(r"_(gtFine|leftImg8bit|camera)\b.*|_gtFine_.*")
+_FOLDERS_AND_ENDING = re.compile(r".*[/\\]|_(gtFine|leftImg8bit|camera).*")
+
+Record = dict[str, Any]
 
 
 class EditColumns:
-    """The columns of a table of edits, for the reader of tables."""
+    """This tells the reader of tables which columns a table of edits has."""
 
     required = ("frame", "op")
 
@@ -46,7 +48,7 @@ class EditColumns:
 
 @dataclass(frozen=True)
 class Request:
-    """One row of the table. A row with a `fault` is refused without being tried."""
+    """A request is one row of the table. One with a `fault` is refused without being tried."""
 
     row: int
     place: str
@@ -60,20 +62,20 @@ class Request:
     def added_class(self) -> str | None:
         return next((value for value in self.arguments if isinstance(value, str)), None)
 
-    def record(self, outcome: EditRecord) -> dict[str, Any]:
+    def record(self, outcome: EditRecord) -> Record:
         asked = {"row": self.row, "place": self.place, "frame": self.frame, "name": self.name}
         return asked | outcome.as_json()
 
 
 @dataclass(frozen=True)
 class Output:
-    """The rows that apply in order to one frame, and give one edited frame called `stem`."""
+    """These rows apply in order to one frame, and give one edited frame called `stem`."""
 
     frame: str
     stem: str
     requests: list[Request]
 
-    def apply(self, street: Street) -> tuple[Street, list[dict[str, Any]]]:
+    def apply(self, street: Street) -> tuple[Street, list[Record]]:
         records = []
         for request in self.requests:
             try:
@@ -121,9 +123,7 @@ def _request(
     """Check a row. `frame_of` holds the frame of each name so far, which later rows may omit."""
     cells = {key: valid_text(str(value)).strip() for key, value in row.cells.items()}
     name, op = cells.get("name", ""), cells.get("op", "").lower()
-    frame = _PACKAGE.sub("", re.split(r"[/\\]", cells.get("frame", ""))[-1]) or frame_of.get(
-        name, ""
-    )
+    frame = _FOLDERS_AND_ENDING.sub("", cells.get("frame", "")) or frame_of.get(name, "")
     try:
         if frame not in frames:
             raise InputError(f"There is no frame {frame!r}. Frames are named like {min(frames)}.")

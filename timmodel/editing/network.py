@@ -25,7 +25,8 @@ METHODS: dict[str, Callable[[ModelConfig, int], nn.Module]] = {
     "dm-gan": DmGan,
     "autoencoder": lambda config, word_width: Unedited(),
 }
-"""A method is made from (config, word width), and maps (features, Words, AuxInputs) to Edited."""
+"""A method is made from (config, word width), and maps (features, Words, AuxInputs) to Edited.
+A new one is also listed in `ModelConfig.method`, and trains with the `paper` preset."""
 
 
 class EditNetwork(nn.Module):

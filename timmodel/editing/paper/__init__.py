@@ -1,1 +1,4 @@
-"""The paper's autoencoder, critics and losses, and the baselines that it compares with."""
+"""These are the paper's autoencoder, critics, losses and baselines.
+
+Its text operator is in `timmodel.editing.operator`, because every preset shares it.
+"""

@@ -1,0 +1,48 @@
+"""The contact sheet shows some evenly spaced outputs, before and after their edits."""
+
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+
+from builders.scene.frames import FrameFiles
+from shards.images.files import read_image
+from shards.images.pixels import open_image, quick_png, resize, size_of
+from shards.images.sheets import HIGHLIGHT, CaptionedRow, captioned_grid, fitted
+from shards.labels import cityscapes
+from shards.masks import scaled_box
+from shards.support.folders import LocalFolder
+from timdata.edit.requests import Record
+
+OUTPUTS_SHOWN = 12
+THUMBNAIL = (768, 768)
+
+
+def contact_sheet(
+    folder: LocalFolder, frames: Mapping[str, FrameFiles], records: Sequence[Record]
+) -> bytes:
+    by_output: dict[str, list[Record]] = {}
+    for record in records:
+        if record["status"] == "done":
+            by_output.setdefault(record["instances"], []).append(record)
+    shown = list(by_output.values())[:: max(1, len(by_output) // OUTPUTS_SHOWN)][:OUTPUTS_SHOWN]
+    rows = [_row(folder, frames[own[0]["frame"]], own) for own in shown]
+    return quick_png(captioned_grid(rows, ["before", "after"], across=2))
+
+
+def _row(folder: LocalFolder, frame: FrameFiles, records: Sequence[Record]) -> CaptionedRow:
+    """Show the photos, or else the maps. Boxes go on the first alone, so that they hide no seam."""
+    first, space = records[0], None if frame.photo else cityscapes()
+    files = (
+        (frame.photo or frame.instances).read(),
+        folder.read(first["photo" if frame.photo else "labels"]),
+    )
+    images = (read_image(file or b"", space, frame.name).pixels for file in files)
+    small = (resize(image, min(size_of(image), fitted(image, THUMBNAIL))) for image in images)
+    before, after = (np.array(space.paint(image) if space else image) for image in small)
+    map_size = open_image(frame.instances.read(), frame.instances).size
+    for box in (r[key] for r in records for key in ("source_box", "target_box") if key in r):
+        x0, y0, x1, y1 = scaled_box(box, map_size, size_of(before))
+        cv2.rectangle(before, (x0 - 2, y0 - 2), (x1 + 1, y1 + 1), HIGHLIGHT)
+    edits = ", ".join(f"{r['op']} {' '.join(map(str, r['objects']))}" for r in records)
+    return f"row {first['row']}, {frame.name}: {edits}", [before, after]
