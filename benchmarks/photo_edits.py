@@ -19,6 +19,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -26,10 +27,14 @@ import cv2
 import numpy as np
 
 from builders.cityscapes.frames import find_frames
+from builders.scene.arguments import find_thing
 from builders.scene.classes import BACKDROP
+from builders.scene.fill import without
 from builders.scene.frames import FrameFiles
 from builders.scene.library import Library
 from builders.scene.photo.filters import blurred, dilated, grey
+from builders.scene.photo.inpainting import inpaint
+from builders.scene.photo.labelled import LabelledPhoto
 from builders.scene.records import Refusal, StreetObject
 from builders.scene.scene import enclosing, window
 from builders.scene.street import Street
@@ -124,30 +129,46 @@ def panel(before: Street, after: Street, number: int) -> np.ndarray:
     return np.pad(pair, ((0, 3), (0, 6), (0, 0)))
 
 
+def is_exposed(after: Street, kind: str) -> bool:
+    """Say whether the removed object's box is free of others that a detector could take for it."""
+    x0, y0, x1, y1 = after.record.source_box
+    for left, top, right, bottom in (one.box for one in after.objects if one.kind == kind):
+        shared = max(min(x1, right) - max(x0, left), 0) * max(min(y1, bottom) - max(y0, top), 0)
+        if shared > (x1 - x0) * (y1 - y0) / 3:
+            return False
+    return True
+
+
+def verdicts(confidence: Callable, before: Street, after: Street) -> Iterator[tuple[str, bool]]:
+    """Yield the groups that an edit counts in, each with whether the detector finds the object."""
+    record = after.record
+    kind = cityscapes().classes[record.objects[0] // 1000]
+    if record.op == "remove":
+        found = confidence(after.photo, kind, in_photo(record.source_box, after)) >= 0.5
+        yield "removed, at 0.5", found
+        if is_exposed(after, kind):
+            yield "removed with none of their class left in the box, at 0.5", found
+        return
+    found = confidence(after.photo, kind, in_photo(record.target_box, after)) >= 0.9
+    yield f"{'added' if record.donor else 'moved'}, at 0.9", found
+    if not record.donor:
+        found = confidence(before.photo, kind, in_photo(record.source_box, after)) >= 0.9
+        yield "moved, in the untouched photo, at 0.9", found
+
+
 def measure_edits(frames: Frames, options: argparse.Namespace) -> None:
     confidence = runpy.run_path(options.detector)["confidence"] if options.detector else None
-    details, panels, verdicts = [], [], defaultdict(list)
+    details, panels, groups = [], [], defaultdict(list)
     for number, (before, after) in enumerate(islice(frames.edits(), options.count or 300)):
-        record = after.record
-        kind = cityscapes().classes[record.objects[0] // 1000]
-        if record.op == "remove" and (ratio := detail_ratio(before, after)):
+        if after.record.op == "remove" and (ratio := detail_ratio(before, after)):
             details.append(ratio)
         if options.sheets:
             panels.append(panel(before, after, number))
-        if not confidence:
-            continue
-        if record.target_box:
-            found = confidence(after.photo, kind, in_photo(record.target_box, after)) >= 0.9
-            verdicts["moved, at 0.9" if not record.donor else "added, at 0.9"].append(found)
-        if record.op == "remove":
-            found = confidence(after.photo, kind, in_photo(record.source_box, after)) >= 0.5
-            verdicts["removed, at 0.5"].append(found)
-        if record.op in ("pull", "push", "move"):
-            found = confidence(before.photo, kind, in_photo(record.source_box, after)) >= 0.9
-            verdicts["the moved ones in the untouched photo, at 0.9"].append(found)
+        for group, found in verdicts(confidence, before, after) if confidence else ():
+            groups[group].append(found)
     print(f"Fine detail in {len(details)} holes: median {np.median(details):.2f} of that around")
-    for name, found in verdicts.items():
-        print(f"Found of {name}: {sum(found)} of {len(found)} ({np.mean(found):.1%})")
+    for group, found in groups.items():
+        print(f"Found of those {group}: {sum(found)} of {len(found)} ({np.mean(found):.1%})")
     for first in range(0, len(panels), 8):
         sheet = (panels[first : first + 8] + [0 * panels[0]] * 7)[:8]
         rows = [np.hstack(sheet[left : left + 2]) for left in range(0, 8, 2)]
@@ -155,20 +176,20 @@ def measure_edits(frames: Frames, options: argparse.Namespace) -> None:
         (options.sheets / f"{first // 8:02}.png").write_bytes(encode_png(np.vstack(rows)))
 
 
-def known_holes(frames: Frames) -> Iterator[tuple[Street, np.ndarray, np.ndarray]]:
-    """Yield a street with a blank object on real backdrop, that object's mask, and the truth."""
-    streets = frames.shuffled()
-    for street in streets:
-        for _ in range(8):
-            with suppress(Refusal):
-                seed, kind = int(frames.random.integers(2**31)), str(frames.random.choice(KINDS))
-                added = Street(street.instances, library=frames.library, seed=seed).add(kind)
-                mask = added.instances == added.record.objects[0]
-                if BACKDROP[street.labels[mask]].mean() > 0.95:
-                    hole = dilated(resize(mask, size_of(street.photo)), 1)
-                    blank = street.photo * ~hole[..., None]
-                    yield Street(added.instances, blank, library=frames.library), hole, street.photo
-                    break
+def known_holes(frames: Frames) -> Iterator[tuple[Street, int, np.ndarray]]:
+    """Yield a street with a blank object on real backdrop, its id, and the true photo."""
+    for street in frames.shuffled():
+        seed, kind = int(frames.random.integers(2**31)), str(frames.random.choice(KINDS))
+        with suppress(Refusal):
+            added = Street(street.instances, library=frames.library, seed=seed).add(kind)
+            (instance,) = added.record.objects
+            if BACKDROP[street.labels[added.instances == instance]].mean() > 0.95:
+                ids = resize(added.instances, size_of(street.photo))
+                yield (
+                    Street(ids, street.photo * (ids != instance)[..., None]),
+                    instance,
+                    street.photo,
+                )
 
 
 def dino_distance() -> Callable[[np.ndarray, np.ndarray, np.ndarray], float]:
@@ -190,40 +211,41 @@ def dino_distance() -> Callable[[np.ndarray, np.ndarray, np.ndarray], float]:
     return distance
 
 
+def our_fill(street: Street, instance: int, hole: np.ndarray) -> np.ndarray:
+    """Fill the labels and then the photo, in the hole alone, where `remove` also takes a shadow."""
+    scene = without(street.scene, find_thing("remove", street.scene, instance))
+    return inpaint(LabelledPhoto(street.photo, scene), hole, np.random.default_rng(0))
+
+
 def measure_fills(frames: Frames, options: argparse.Namespace) -> None:
     from patchmatch_cython import inpaint_pyramid
 
-    def ours(street: Street, hole: np.ndarray, library: Library | None) -> np.ndarray:
-        instance = int(np.bincount(resize(street.instances, size_of(hole))[hole]).argmax())
-        return Street(street.instances, street.photo, library=library).remove(instance).photo
-
-    def patchmatch(street: Street, hole: np.ndarray) -> np.ndarray:
-        """It gets the hole's surroundings alone, since its time grows with the whole picture."""
-        at, filled = view_of(bounding_box(dilated(hole, 24)), hole, (128, 128)), street.photo.copy()
+    def cropped(photo: np.ndarray, hole: np.ndarray) -> np.ndarray:
+        """Give it the hole's surroundings alone, since its time grows with the whole picture."""
+        at, filled = view_of(bounding_box(dilated(hole, 24)), hole, (128, 128)), photo.copy()
         filled[at] = inpaint_pyramid(filled[at].copy(), hole[at], seed=0)
         return filled
 
-    methods = {
-        "Street.remove": lambda street, hole: ours(street, hole, frames.library),
-        "Street.remove, no library": lambda street, hole: ours(street, hole, None),
-        "cv2.inpaint": lambda s, hole: cv2.inpaint(
-            s.photo, hole.view(np.uint8), 3, cv2.INPAINT_TELEA
-        ),
-        "patchmatch-cython": patchmatch,
-    }
     distance, results = dino_distance(), defaultdict(list)
-    for street, hole, truth in islice(known_holes(frames), 1 + (options.count or 100)):
+    for street, instance, truth in islice(known_holes(frames), 1 + (options.count or 100)):
+        photo, hole = street.photo.copy(), street.instances == instance
+        methods = {
+            "ours": partial(our_fill, street, instance, hole),
+            "cv2.inpaint": partial(cv2.inpaint, photo, hole.view(np.uint8), 3, cv2.INPAINT_TELEA),
+            "patchmatch-cython, whole photo": partial(inpaint_pyramid, photo, hole, seed=0),
+            "patchmatch-cython, cropped": partial(cropped, photo, hole),
+        }
         for name, method in methods.items():
             started = time.process_time()
-            filled = method(street, hole)
+            filled = method()
             seconds = time.process_time() - started
             results[name].append((distance(filled, truth, hole), seconds))
-    first = np.array(results["Street.remove"])[1:, 0]
+    ours = np.array(results["ours"])[1:, 0]
     for name, pairs in results.items():
         distances, seconds = np.array(pairs)[1:].T  # the first call loads compiled code
         print(
-            f"{name}: distance {distances.mean():.3f}, further than Street.remove in "
-            f"{(distances > first).sum()} of {len(first)}; {seconds.mean():.3f} CPU s"
+            f"{name}: distance {distances.mean():.3f}, further than ours in "
+            f"{(distances > ours).sum()} of {len(ours)}; {seconds.mean():.3f} CPU s"
         )
 
 
@@ -298,6 +320,8 @@ def main() -> None:
 
     library = Library(with_photos(options.root, "train"), workers=1)
     files = with_photos(options.frames) if options.frames else with_photos(options.root, "val")
+    if not files:
+        parser.error("there is no frame with a photo to measure on")
     MEASURES[options.measure](Frames(files, library, options.seed), options)
 
 

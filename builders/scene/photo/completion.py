@@ -49,8 +49,11 @@ STRETCH_COST, HEIGHT_COST, BLUR_COST, GROWTH_COST = 60, 25, 8, 4
 enlargement, and of its box's area against the visible one."""
 TURN_COST, WIDTH_COST = 25, 3
 """The faults are the change of bearing, and the `width_error` for pointing along the road."""
-MAX_COST = 90
-"""An object whose best double costs more is better continued from its own pixels."""
+PAINT_SHARE = {True: 0.85, False: 0.2}
+"""Far from the seam, a double takes on this share of its difference from the object's colour."""
+MAX_COST, MOSTLY_SEEN = 90, 0.55
+"""If its best double costs more, a vehicle that fills this share of the box is continued from its
+own pixels instead."""
 
 
 def find_double(
@@ -91,7 +94,8 @@ def find_double(
             )
         finalists.append((cost, int(chosen[rank]), box.round().astype(int).tolist()))
     cost, index, (x0, y0, x1, y1) = min(finalists)
-    if cost > MAX_COST:
+    mostly_seen = thing.area > MOSTLY_SEEN * abs(x1 - x0) * (y1 - y0)
+    if cost > MAX_COST and thing.kind.is_vehicle and mostly_seen:
         return None
     cutout, box = library.cutout(index), nonempty((min(x0, x1), y0, max(x0, x1), y1))
     return cutout.mirrored() if x1 < x0 else cutout, box
@@ -189,9 +193,10 @@ def joined(photo: LabelledPhoto, thing: Thing, double: Cutout, box: Box) -> tupl
     shared = own & dilated(mask, -slack) & (layers[..., ALPHA] > 200)
     if shared.any():
         difference = log_ratio(pixels, np.maximum(colours, 0))
-        overall = np.median(difference[shared], axis=0)
-        nearby = ramp(distance_to(shared), (box[3] - box[1]) / 4 + 2, 0)
-        colours = with_gain(colours, mixed(0.7 * overall, diffused(difference, shared), nearby))
+        # A vehicle is painted in one colour, but a face says nothing of a coat.
+        overall = np.median(difference[shared], axis=0) * PAINT_SHARE[thing.kind.is_vehicle]
+        nearby = ramp(distance_to(shared), min(box[2] - box[0], box[3] - box[1]) / 4 + 2, 0)
+        colours = with_gain(colours, mixed(overall, diffused(difference, shared), nearby))
     layers[..., :ALPHA] = as_bytes(np.where(own[..., None], pixels, colours))
     layers[own & dilated(mask, -slack), ALPHA] = 255
     return layers, covered

@@ -29,6 +29,7 @@ MAX_CAST_AREA = 0.6
 """A cast shadow covers at most this share of the area that the object does."""
 FAINT = 0.1
 """Less darkness than this is the ground's own unevenness."""
+THINNEST_M = 0.08
 MAX_DARKNESS = 0.9
 MIN_DARKNESS = {True: 0.65, False: 0.25}
 USUAL_DARKNESS = {True: 0.8, False: 0.3}
@@ -73,13 +74,17 @@ def find_shadow(photo: LabelledPhoto, thing: Thing, with_cast: bool = True) -> S
     usual, sunlit = np.percentile(levels[ring], (45, 70)).tolist()
     if with_cast:
         cast = _cast_shadow(
-            blurred(levels, 0.7 + scale / 150) / sunlit, scene.labels[at], clear, away
+            blurred(levels, 0.7 + scale / 150) / sunlit, scene.labels[at], ground, away
         )
+        cast &= clear
         if 0 < np.count_nonzero(cast & (away > FADE[0])) < MAX_CAST_AREA * thing.area:
             zone = np.maximum(zone, ramp(distance_to(cast), 3 + 0.08 * scale, 1 + 0.04 * scale))
             usual, ours = sunlit, ours | (from_others > 1)
     darkness = diffused(np.clip(1 - levels / usual, -FAINT, MAX_DARKNESS), ground & ours)
     darkness = blurred(darkness, 0.5 + scale / 80)
+    if thing.kind.is_vehicle:  # a thin dark line is a kerb or a rail, which stays where it is
+        side = round(THINNEST_M * scale) | 1
+        darkness = cv2.morphologyEx(darkness, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
     darkness *= zone * ramp(darkness, 0, 2 * FAINT)
     extent = dilated(darkness > FAINT, 2 + 0.04 * scale) & ours | (away < 0.3)
     return Shadow(box, extent, np.maximum(darkness, least))
@@ -113,13 +118,13 @@ def _away(photo: LabelledPhoto, thing: Thing, box: Box) -> np.ndarray:
 
 
 def _cast_shadow(
-    brightness: np.ndarray, labels: np.ndarray, clear: np.ndarray, away: np.ndarray
+    brightness: np.ndarray, labels: np.ndarray, ground: np.ndarray, away: np.ndarray
 ) -> np.ndarray:
     """Return the dark patches of ground that start at the base, and end within reach.
 
     A patch that is mostly on other ground than the base is that ground's own colour, as of grass.
     """
-    dark, under = (brightness < CAST_BRIGHTNESS) & clear, clear & (away < 0.5)
+    dark, under = (brightness < CAST_BRIGHTNESS) & ground, ground & (away < 0.5)
     cast = np.zeros_like(dark)
     _, patches = cv2.connectedComponents(dark.view(np.uint8))
     for number in np.unique(patches[dark & under]):
