@@ -3,18 +3,15 @@
     python -m benchmarks.photo_edits ROOT edits [--detector FILE] [--sheets DIR]
     python -m benchmarks.photo_edits ROOT fills
     python -m benchmarks.photo_edits ROOT moves
-    python -m benchmarks.photo_edits ROOT speed
 
 `edits` makes random edits, and measures the detail in holes. FILE is a Python module whose
 `confidence(photo, kind, box)` judges them, and DIR gets before-and-after sheets to look at.
 `fills` cuts holes where the truth is known, and needs `pip install patchmatch-cython`.
-`moves` counts the pulls and pushes that are allowed. `speed` times edits beside their files.
+`moves` counts the pulls and pushes that are allowed.
 """
 
 import argparse
-import resource
 import runpy
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -265,38 +262,10 @@ def measure_moves(frames: Frames, options: argparse.Namespace) -> None:
         print(f"{count} of {outcomes.total()} ({count / outcomes.total():.0%}): {outcome}")
 
 
-def measure_speed(frames: Frames, options: argparse.Namespace) -> None:
-    """Time reading a frame, one edit, and writing its four files. The floor leaves the edit out."""
-    timings, ops = defaultdict(list), cycle(OPS)
-    op = next(ops)
-    for files in cycle(frames.files):
-        started = time.process_time()
-        arrays = files.read()
-        read = time.process_time()
-        with suppress(Refusal), tempfile.TemporaryFile() as out:
-            after = frames.edit(Street(*arrays, library=frames.library), op)
-            pictures = after.instances, after.labels, after.photo
-            edited = time.process_time()
-            for picture in (*pictures, cityscapes().paint(after.labels)):
-                out.write(encode_png(picture))
-            total = time.process_time() - started
-            timings[op].append((total, total - (edited - read)))
-            op = next(ops)
-        if len(timings[OPS[-1]]) > (options.count or 120) // len(OPS):
-            break
-    print(f"Maps of {size_of(after.instances)}, photos of {size_of(after.photo)}")
-    rounds = {op: np.array(timings[op][1:]) for op in OPS}  # the first round loads compiled code
-    for name, pairs in (rounds | {"all": np.concatenate(list(rounds.values()))}).items():
-        (total, floor), worst = pairs.mean(axis=0), pairs[:, 0].max()
-        print(f"{name}: {total:.2f} CPU s, at most {worst:.2f}; {total / floor:.1f}x {floor:.2f} s")
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB")
-
-
 MEASURES = {
     "edits": measure_edits,
     "fills": measure_fills,
     "moves": measure_moves,
-    "speed": measure_speed,
 }
 
 

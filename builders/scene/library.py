@@ -32,7 +32,7 @@ from shards.support.files import write_atomically
 from shards.support.pools import parallel_map
 from shards.support.settings import fingerprint
 
-VERSION = 2
+VERSION = 3
 """The version rises whenever the same frames would give another index."""
 RULES = CutoutRules(min_height=0.07)
 MAX_FLAW = 0.12

@@ -40,6 +40,8 @@ MAX_ENLARGEMENT = 3
 """A moved object's pixels are enlarged at most so many times."""
 MAX_SEAM = {True: 0.13, False: 0.27}
 """This share of the outline may have been out of the picture, or else behind something."""
+UNNOTICED = 0.02
+"""With a longer seam, the invented part has to stay hidden, but for this share of the object."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +52,14 @@ class WholeObject:
     box: Box
     invented: np.ndarray
     """This mask of the box marks the part that the frame did not show."""
-    max_shown: float = 1
-    """At most this share of the invented part may show, before the object looks wrong."""
+    max_invented: float = 1
+    """The object looks wrong once this share of what shows of it is invented."""
 
     def check_looks(self, placing: Placing, with_photo: bool) -> None:
         """Raise `Unfit` if the object would look made up or blurred where it has been placed."""
         shown = placing.scene.mask(placing.thing, placing.box)
         invented = resize(self.invented, size_of(shown))
-        if (shown[invented].mean() if invented.any() else 1) > self.max_shown:
+        if invented[shown].mean() >= self.max_invented:
             raise Unfit("too little seen")
         if with_photo and not self.cutout.pixels:
             raise Unfit("too thin to draw")
@@ -151,10 +153,11 @@ class Removal:
                 pixels = lift(photo, seen)
             cutout = replace(cutout, pixels=pixels)
         share = float(invented[cutout.labels > 0].mean())
-        excess = share / MAX_INVENTED[bool(double) or not photo]
-        if edge.truncated or not 0 < share < MAX_INVENTED[False]:  # a pole's long seams do no harm
-            excess = max(excess, edge.hidden / MAX_SEAM[edge.truncated])
-        return WholeObject(cutout, box, invented, 1 / max(excess, 1))
+        limit = MAX_INVENTED[bool(double) or not photo]
+        is_thin = not edge.truncated and 0 < share < MAX_INVENTED[False]  # as behind a pole
+        if edge.hidden > MAX_SEAM[edge.truncated] and not is_thin:
+            limit = min(UNNOTICED, share / 4)
+        return WholeObject(cutout, box, invented, limit)
 
     def _whole_labels(self, thing: Thing, end: int) -> tuple[np.ndarray, Box]:
         """Return the labels that a thing would have if nothing hid it, and their box."""

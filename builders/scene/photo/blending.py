@@ -14,7 +14,8 @@ MAX_LOG_GAIN = 0.7
 """Blending and tinting scale a colour by at most the exponential of this."""
 UPRIGHT_SEAMS = 0.5
 """Only this share of a step is cancelled on walls and trees, where real steps are common."""
-MAX_SHARPENING = 1.5
+MAX_SHARPENING = 1.4
+"""Fine detail is strengthened at most so many times."""
 DETAIL_SIGMA = 1.5
 """Fine detail is what a Gaussian blur of so many pixels takes away."""
 SEAM_REACH = 0.2

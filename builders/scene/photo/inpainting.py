@@ -27,11 +27,11 @@ COARSEST_SIDE, FINEST_SIDE = 12, 90
 """The search runs at the scales where the root of the hole's area is between these, in pixels."""
 SWEEPS = (4, 3, 2, 1)
 """The coarsest scale gets the first number of sweeps, and so on. Any further ones get the last."""
-ANCHOR, ANCHORED_LEVELS = 0.25, 3
+ANCHOR, ANCHORED_LEVELS = 0.35, 3
 """At the coarsest levels, this share of the first guess is mixed back in before each sweep."""
 HOLE_WEIGHT = 0.25
 """A guessed pixel counts this much against a known one."""
-TEXTURE_WEIGHT = 7.0
+TEXTURE_WEIGHT = 5.0
 """A difference in the strength of the texture counts this much against one in colour."""
 LABEL_COST = 1200.0
 """A wrong label costs this squared distance in colour, for each pixel."""

@@ -24,6 +24,9 @@ LOOSENESS = 0.004
 BORDER_SHARE = 0.008
 """The unlabelled frame around a map is at most this share of its height."""
 LIGHT_REACH_M = 1.5
+"""An object's light is measured on the ground this far beside it."""
+ROAD_GRID = (128, 64)
+"""The road's colour is measured at this size."""
 BRIGHTNESS, RED, BLUE, BLACK, SUN = range(5)
 """These index a light: the ground's log brightness, the road's two log colour ratios, the darkest
 grey level nearby, and the log contrast between the road's sunlit and shaded parts."""
@@ -103,24 +106,32 @@ class LabelledPhoto:
         reach = LIGHT_REACH_M * self.scene.ground.pixels_per_metre(box[3])
         x0, y0, x1, y1 = box
         near = window(grown((x0, y1 - (y1 - y0) // 8, x1, y1), reach, reach / 6 + 2))
-        ground = self.pixels[near][::2, ::2][FLAT[self.backdrop[near][::2, ::2]]]
+        ground = self.pixels[near][::2, ::2][FLAT[self.scene.labels[near][::2, ::2]]]
         road, sun = self._road
-        level = np.median(ground[:, 1]) if len(ground) > 16 else road[1]
+        # Shadows darken some of that ground, so a little more than the median is its own level.
+        level = _percentile(ground[:, 1], 60) if len(ground) > 16 else road[1]
         around = self.pixels[window(grown(box, 2 * reach, reach / 2))][::3, ::3, 1]
-        black = np.percentile(around if around.size else self.pixels[::8, ::8, 1], 1)
+        black = _percentile(around if around.size else self.pixels[::8, ::8, 1], 1)
         red, green, blue = np.log(road + LOG_OFFSET)
         return np.array([np.log(level + float(LOG_OFFSET)), red - green, blue - green, black, sun])
 
     @cached_property
     def _road(self) -> tuple[np.ndarray, float]:
         """Return the road's median colour, and the log contrast of the shadows on it."""
-        small = resize(self.pixels, (256, 128))
-        road = resize(self.backdrop, (256, 128)) == ROAD
-        if np.count_nonzero(road) < 64:
+        small = cv2.resize(self.pixels, ROAD_GRID)
+        road = (resize(self.scene.labels, ROAD_GRID) == ROAD).view(np.uint8)
+        road = cv2.erode(road, np.ones((5, 5), np.uint8)).view(bool)  # clear of the cars' shadows
+        if np.count_nonzero(road) < ROAD_GRID[1]:
             road[:] = True
-        levels = cv2.medianBlur(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), 5)[road]
-        dark, lit = np.log(np.percentile(levels, (4, 92)) + LOG_OFFSET)
-        return np.median(small[road], axis=0), float(lit - dark)
+        levels = cv2.medianBlur(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), 3)[road]
+        dark, lit = (_percentile(levels, percent) + LOG_OFFSET for percent in (4, 92))
+        colour = np.array([_percentile(channel, 50) for channel in small[road].T])
+        return colour, float(np.log(lit / dark))
+
+
+def _percentile(levels: np.ndarray, percent: float) -> float:
+    """Return a percentile of uint8 levels from their histogram, which needs no sorting."""
+    return float(np.bincount(levels.ravel()).cumsum().searchsorted(levels.size * percent / 100))
 
 
 def _borderless(plane: np.ndarray, labels: np.ndarray) -> np.ndarray:
