@@ -13,7 +13,8 @@ from builders.scene.photo.filters import blurred, diffused
 
 SHAPELESS = among(VEGETATION, TERRAIN)
 """The edges within these classes do not go on."""
-GRAIN_PERCENTILE = 75
+GRAIN_PERCENTILE = 70
+"""A class's texture is capped at this percentile, above which it is lane lines and other edges."""
 EDGE_NOISE = 3.0
 """A squared gradient of about this many grey levels a pixel is noise, and no edge."""
 EDGE_WEIGHT = 12.0
@@ -32,8 +33,7 @@ def guessed(
     for label in np.unique(guide[hole]):
         part, own = ~known & (guide == label), known & (guide == label)
         if own.any():
-            # A lane line is no texture of the road's, and would be scattered all over it.
-            grain = np.percentile(image[own, 3], GRAIN_PERCENTILE if FLAT[label] else 100)
+            grain = np.percentile(image[own, 3], GRAIN_PERCENTILE)
             guess[part] = diffused(
                 np.minimum(image, np.array([255, 255, 255, grain], np.float32)), own
             )[part]

@@ -25,11 +25,13 @@ from shards.masks import Box, bounding_box
 
 COARSEST_SIDE, FINEST_SIDE = 12, 90
 """The search runs at the scales where the root of the hole's area is between these, in pixels."""
-SWEEPS = (4, 3, 2, 1)
+SWEEPS = (4, 3, 2)
 """The coarsest scale gets the first number of sweeps, and so on. Any further ones get the last."""
 ANCHOR, ANCHORED_LEVELS = 0.35, 3
 """At the coarsest levels, this share of the first guess is mixed back in before each sweep."""
-HOLE_WEIGHT = 0.25
+FINE_REACH = 2
+"""Finer levels only refine: their random offsets reach so many pixels."""
+HOLE_WEIGHT = 0.12
 """A guessed pixel counts this much against a known one."""
 TEXTURE_WEIGHT = 5.0
 """A difference in the strength of the texture counts this much against one in colour."""
@@ -41,7 +43,7 @@ STIFFNESS = 1000.0
 """An offset as long as the hole's side costs this much, summed over a patch."""
 ACROSS_RAY = 8.0
 """On the ground, an offset across the rays to the vanishing point costs so many times more."""
-SEARCH_REACH, FINAL_REACH = 2.0, 1.15
+SEARCH_REACH, FINAL_REACH = 2.5, 1.2
 """Patches are averaged over these radii during the search, and in the result."""
 
 
@@ -202,7 +204,7 @@ def _search(
             sources = (level.labels == level.guide).argmax(axis=0)
             field = np.dstack([sources, *np.indices(active.shape)]).astype(np.int32)
         wanted = level.target, weights, level.guide
-        reach = 4 if step > 2 else max(active.shape) // 2
+        reach = max(active.shape) // 2 if step < ANCHORED_LEVELS else FINE_REACH
         for _ in range(SWEEPS[min(step, len(SWEEPS) - 1)]):
             centres, springs = centres[::-1].copy(), springs[::-1].copy()
             if step < ANCHORED_LEVELS:

@@ -3,6 +3,7 @@
 A field holds, for each pixel of the target, the source, row and column of the patch that goes
 there. Images are float32 with four channels: RGB, and the strength of the local texture, without
 which the search settles on flat patches (Newson et al., 2017).
+Breaks in the field and reuse of a source cost extra, so that whole pieces are copied once each.
 """
 
 import numpy as np

@@ -34,9 +34,9 @@ def match_costs(
     is left at infinity.
     """
     count, height, width, _ = thumbnails.shape
-    places = affines[:, :, :2] @ probes.points.T + affines[:, :, 2:]
+    points = np.vstack([probes.points.T, np.ones(len(probes.points))]).astype(np.float32)
     columns, rows = (
-        np.clip(places[:, axis], 0, limit - 1).astype(np.int32)
+        (affines[:, axis].astype(np.float32) @ points).clip(0, limit - 1).astype(np.int32)
         for axis, limit in enumerate((width, height))
     )
     costs = np.array(np.broadcast_to(priors, (count, len(affines))), np.float32, order="C")

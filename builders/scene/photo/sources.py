@@ -22,7 +22,7 @@ from shards.images.pixels import resize, size_of
 from shards.masks import Box
 
 PAVED = among(BARE_GROUND, ROAD, SIDEWALK, PARKING)
-SCALES = (0.6, 0.7, 0.8, 0.9, 1.12, 1.25, 1.45, 1.7, 2.0)
+SCALES = (0.7, 0.8, 0.9, 1.12, 1.25, 1.4)
 """The photo is searched at these scales. One below 1 enlarges it."""
 RISES = (-1, -0.7, -0.45, -0.25, -0.1, 0, 0.1)
 """A shifted copy is taken from these shares of the hole's side below it."""
@@ -33,7 +33,7 @@ CELLS = 24
 PROBES = 128
 LABEL_WEIGHT = 30
 """A wholly wrong label map costs as much as this many grey levels of difference."""
-PLAINNESS = {True: 0.3, False: 0.05}
+PLAINNESS = {True: 0.3, False: 0.15}
 """Within the hole, the ground and the rest are compared with a smooth guess at these weights."""
 
 
