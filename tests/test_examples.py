@@ -36,3 +36,8 @@ def test_the_example_builder_writes_sound_shards(tmp_path):
 @pytest.mark.parametrize("file", PAGES + EXAMPLES, ids=lambda file: file.name)
 def test_only_public_names_are_imported(file):
     assert not PRIVATE_IMPORT.findall(file.read_text(encoding="utf-8"))
+
+
+def test_the_street_example_draws_its_picture(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/edit_street.py", tmp_path], check=True)
+    assert timdata.read_image(tmp_path / "streets.png").shape[1] > 4 * 512

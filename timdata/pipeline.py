@@ -48,11 +48,9 @@ def _shuffled(data: Split, positions: Iterable[int]) -> Iterator[int]:
 def _samples(data: Split, positions: Iterable[int]) -> Iterator[dict[str, Any]]:
     for position in positions:
         sample = data[position]
-        yield {
+        arrays = {name: x.copy() for name, x in vars(sample).items() if isinstance(x, np.ndarray)}
+        yield arrays | {
             "__key__": sample.key,
-            "source": sample.source.copy(),
-            "target": sample.target.copy(),
-            "mask": sample.mask.copy(),
             "instruction": sample.instruction,
             "meta": sample.meta.model_dump(),
         }

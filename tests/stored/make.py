@@ -27,7 +27,7 @@ TEXT = {"model.text_encoder": "../bert", "train.batch": 4}
 NARROW = TEXT | {
     "model.channels": 16,
     "model.text_width": 16,
-    "model.looks": 4,
+    "model.prototypes": 4,
     "train.size": "64x32",
 }
 STEPS, STEPS_LEFT = 800, 20
@@ -72,6 +72,8 @@ def narrated():
 def build():
     frames = timdata.sample_data("../frames", frames=6, workers=1)
     timdata.build_cityscapes(frames, "streets", size="128x64", edits_per_frame=4, workers=1)
+    small = {"size": "128x64", "edits_per_frame": 1, "workers": 1}
+    timdata.build_cityscapes(frames, "photo-triples", photos=True, **small)
     timdata.build_photos(frames, "photos", size="64x32", workers=1)
     timdata.build_shapes("shapes", size="72x48", train_samples=20, test_samples=4, workers=1)
     lines = write_lines(Path("../told.jsonl"), map(recording, range(20)))

@@ -24,7 +24,7 @@ from tests.stored.make import (
     rendered,
 )
 
-ARCHIVES = ["format-1.zip"]
+ARCHIVES = ["format-1.zip", "format-2.zip"]
 
 
 @pytest.fixture(params=ARCHIVES, autouse=True)
@@ -43,6 +43,15 @@ def test_a_build_decodes_to_its_recorded_content(build, task):
         digests = [sample.digest() for sample in split]
         assert len(digests) == recorded[name]["samples"]
         assert name == "train" or content_fingerprint(digests) == recorded[name]["fingerprint"]
+
+
+@pytest.mark.parametrize("unpacked", ARCHIVES[1:], indirect=True)
+def test_photo_triples_keep_their_instance_maps(unpacked):
+    timdata.verify("photo-triples", workers=1)
+    for sample in timdata.open_shards("photo-triples").split("train"):
+        changed = sample.source_instances != sample.target_instances
+        assert changed.any()
+        assert sample.mask[changed].all()
 
 
 @pytest.fixture(params=["float32", "bfloat16"])
@@ -99,7 +108,8 @@ def test_a_later_format_gets_a_clear_message():
         timmodel.Editor("labels")
 
 
-def test_a_folder_with_no_record_of_its_files_gives_up_ours_and_no_other():
+@pytest.mark.parametrize("unpacked", ARCHIVES[:1], indirect=True)
+def test_a_folder_with_no_record_of_its_files_gives_up_ours_and_no_other(unpacked):
     theirs = [
         *("shapes/train/train-000099.tar", "shapes/notes.txt", "frames/gtFine/notes.txt"),
         *("rgb/scores/ratings.json", "rgb/samples/step-best.png", "rgb/tensorboard/a/notes.txt"),

@@ -82,6 +82,11 @@ def test_workers_do_not_matter_and_the_build_verifies(streets, build, tmp_path):
     )
 
 
+def test_the_pipeline_gives_the_instance_maps(build, samples):
+    item = next(iter(timdata.webdataset_pipeline(build, "train")))
+    assert np.array_equal(item["target_instances"], samples[0].target_instances)
+
+
 def test_a_build_of_photos_needs_photos(streets, tmp_path):
     maps = shutil.copytree(streets / "gtFine", tmp_path / "maps/gtFine")
     with pytest.raises(InputError, match="leftImg8bit"):

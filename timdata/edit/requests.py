@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from builders.base import Rejection
 from builders.folder.layouts import file_rows
@@ -121,7 +122,7 @@ def _request(
     number: int, row: Row, frames: Mapping[str, object], frame_of: dict[str, str]
 ) -> Request:
     """Check a row. `frame_of` holds the frame of each name so far, which later rows may omit."""
-    cells = {key: valid_text(str(value)).strip() for key, value in row.cells.items()}
+    cells = {key: normalize("NFKC", valid_text(str(x))).strip() for key, x in row.cells.items()}
     name, op = cells.get("name", ""), cells.get("op", "").lower()
     frame = _FOLDERS_AND_ENDING.sub("", cells.get("frame", "")) or frame_of.get(name, "")
     try:
