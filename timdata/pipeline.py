@@ -14,6 +14,8 @@ from shards.reader import Split
 if TYPE_CHECKING:
     import webdataset
 
+ARRAYS = ("source", "target", "mask", "source_instances", "target_instances")
+
 
 def webdataset_pipeline(
     shards: Shards, split: str = "train", shuffle: bool = False
@@ -48,8 +50,8 @@ def _shuffled(data: Split, positions: Iterable[int]) -> Iterator[int]:
 def _samples(data: Split, positions: Iterable[int]) -> Iterator[dict[str, Any]]:
     for position in positions:
         sample = data[position]
-        arrays = {name: x.copy() for name, x in vars(sample).items() if isinstance(x, np.ndarray)}
-        yield arrays | {
+        arrays = {name: getattr(sample, name) for name in ARRAYS}
+        yield {name: x.copy() for name, x in arrays.items() if x is not None} | {
             "__key__": sample.key,
             "instruction": sample.instruction,
             "meta": sample.meta.model_dump(),
