@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import timdata
 
@@ -40,4 +41,4 @@ def test_only_public_names_are_imported(file):
 
 def test_the_street_example_draws_its_picture(tmp_path):
     subprocess.run([sys.executable, ROOT / "examples/edit_street.py", tmp_path], check=True)
-    assert timdata.read_image(tmp_path / "streets.png").shape[1] > 4 * 512
+    assert Image.open(tmp_path / "streets.png").width > 4 * 512

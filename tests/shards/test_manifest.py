@@ -45,8 +45,8 @@ def test_other_bytes_are_refused(data):
 
 
 def test_a_later_format_asks_for_an_upgrade():
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
-        Manifest.parse(b'{"format_version": 2, "new": 1}', "here")
+    with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
+        Manifest.parse(b'{"format_version": 99, "new": 1}', "here")
 
 
 def test_a_shard_cannot_lie_outside_the_build(toy_build):

@@ -92,7 +92,7 @@ def train():
     def interrupt(*_):
         if next(calls) == validations - 1:
             signal.raise_signal(signal.SIGINT)
-        return {}
+        return {}, None
 
     with patch.object(Validation, "__call__", interrupt), suppress(KeyboardInterrupt):
         settings = NARROW | {"runtime.validations": validations}
