@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from builders.scene.classes import FLAT
 from builders.scene.photo.filters import blurred, diffused, log_ratio, mixed, with_gain
 from builders.scene.scene import window
 from shards.images.pixels import size_of
@@ -12,12 +11,12 @@ from shards.masks import bounding_box
 
 MAX_LOG_GAIN = 0.7
 """Blending and tinting scale a colour by at most the exponential of this."""
-UPRIGHT_SEAMS = 0.5
-"""Only this share of a step is cancelled on walls and trees, where real steps are common."""
 MAX_SHARPENING = 1.4
 """Fine detail is strengthened at most so many times."""
 DETAIL_SIGMA = 1.5
 """Fine detail is what a Gaussian blur of so many pixels takes away."""
+RIM_CELLS = 3
+"""The rim of a hole lies within so many cells of the field."""
 SEAM_REACH = 0.2
 """A step between two patches is spread over this share of the hole's side."""
 
@@ -28,9 +27,10 @@ def seam_offsets(
     """Return the (H, W, 3) colours that, added to a field's patches, cancel the steps between them.
 
     Two neighbours of one class should differ as they do within either one's source. The offsets
-    solve that screened Poisson equation, by a cosine transform.
+    solve that screened Poisson equation, by a cosine transform. They go on over the rim, so
+    that `meet_rim` sees them.
     """
-    at = window(bounding_box(hole))
+    at = window(bounding_box(hole), RIM_CELLS)
     divergence = np.zeros((*hole.shape, 3), np.float32)
     for step in ((0, 1), (1, 0)):
         alike = (guide == np.roll(guide, -1, axis=step[1])) & np.roll(hole, -1, axis=step[1])
@@ -40,14 +40,13 @@ def seam_offsets(
         places = [tuple(place.T) for place in (ours, theirs - shift, ours + shift, theirs)]
         a, b, c, d = (sources[place][:, :3] for place in places)
         real = np.all([labels[place] for place in places], axis=0)
-        share = real * np.where(FLAT[guide[tuple(here.T)]], 1, UPRIGHT_SEAMS)
-        jump = (a - b + c - d) / 2 * share[:, None]
+        jump = (a - b + c - d) / 2 * real[:, None]
         divergence[tuple(there.T)] += jump
         divergence[tuple(here.T)] -= jump
     down, across = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in hole[at].shape)
     screen = 1 / (SEAM_REACH**2 * np.count_nonzero(hole))
     spectrum = fft.dctn(divergence[at], axes=(0, 1)) / (down[:, None] + across + screen)[..., None]
-    divergence[at] = fft.idctn(spectrum, axes=(0, 1)) * hole[at][..., None]
+    divergence[at] = fft.idctn(spectrum, axes=(0, 1))
     return blurred(divergence, 0.8)
 
 

@@ -7,7 +7,7 @@ from builders.scene.classes import FLAT
 from builders.scene.cutout import CutoutPixels
 from builders.scene.photo.filters import as_bytes, blurred, diffused, distance_to, mixed, ramp
 from builders.scene.photo.labelled import BLACK, BLUE, BRIGHTNESS, RED, LabelledPhoto
-from builders.scene.photo.shadows import find_shadow
+from builders.scene.photo.shadows import FAINT, find_shadow
 from builders.scene.scene import Thing, clipped, enclosing, grown, reframed, shifted, window
 from shards.images.pixels import size_of
 from shards.masks import Box, bounding_box
@@ -18,7 +18,14 @@ MATTE_CONTRAST = (10, 35)
 """Colour starts to decide the matte, and decides it alone, at these distances in RGB."""
 RELIGHTING = 0.6
 """An object's brightness follows the ground's to this power, since grounds differ in colour too."""
-MAX_LOG_GAIN = 0.45
+MAX_RELIGHTING = 0.45
+"""An object's brightness changes by at most the exponential of this."""
+CAST_SHARE = 0.7
+"""An object takes on this share of the difference in white balance and in haze."""
+HAZE_LIMIT = 160
+"""Haze lifts the grey levels below this one."""
+SHADOW_FADE = 0.25
+"""A shadow that was cut off fades out over this share of the object's height."""
 
 
 def lift(photo: LabelledPhoto, thing: Thing, with_cast: bool = True) -> CutoutPixels:
@@ -73,16 +80,17 @@ def scaled(pixels: CutoutPixels, box: Box) -> tuple[np.ndarray, Box]:
 def relit(colours: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Carry colours from one light to another: brightness, white balance and haze."""
     change = new - old
-    brightness = np.clip(RELIGHTING * change[BRIGHTNESS], -MAX_LOG_GAIN, MAX_LOG_GAIN)
-    gain = np.exp(brightness + 0.7 * np.array([change[RED], 0, change[BLUE]]))
-    haze = 0.7 * (new[BLACK] - old[BLACK] * gain[1])
+    brightness = np.clip(RELIGHTING * change[BRIGHTNESS], -MAX_RELIGHTING, MAX_RELIGHTING)
+    gain = np.exp(brightness + CAST_SHARE * np.array([change[RED], 0, change[BLUE]]))
+    haze = CAST_SHARE * (new[BLACK] - old[BLACK] * gain[1])
     lit = colours * gain.astype(np.float32)
-    return lit + np.float32(haze) * np.clip(1 - lit / 160, 0, 1)
+    return lit + np.float32(haze) * np.clip(1 - lit / HAZE_LIMIT, 0, 1)
 
 
 def paste(photo: LabelledPhoto, pixels: CutoutPixels, box: Box) -> np.ndarray:
     """Return the photo with the object in `box`, behind whatever is nearer, and its shadow."""
     layers, covered = scaled(pixels, box)
+    _fade_cut_shadow(layers[..., DARKNESS], SHADOW_FADE * (box[3] - box[1]))
     shown, result = clipped(covered, photo.pixels), photo.pixels.copy()
     at, layers = window(shown), reframed(layers, covered, shown)
     if not layers.size:
@@ -99,3 +107,11 @@ def paste(photo: LabelledPhoto, pixels: CutoutPixels, box: Box) -> np.ndarray:
     rim = ramp(blurred(layers[..., ALPHA], photo.slack), 235, 180) * ramp(darkness, 0.3, 0.6)
     result[at] = as_bytes(mixed(ground, mixed(colours, np.minimum(colours, ground), rim), alpha))
     return result
+
+
+def _fade_cut_shadow(darkness: np.ndarray, reach: float) -> None:
+    """Soften a shadow on each side where the edge of its own photo cut it off."""
+    for turn in range(4):
+        side = np.rot90(darkness, turn)
+        if side[0].max() > 255 * FAINT:
+            side[:] = side * ramp(np.arange(len(side), dtype=np.float32), 0, reach)[:, None]

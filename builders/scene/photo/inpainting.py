@@ -13,7 +13,7 @@ import numpy as np
 from builders.scene.classes import BACKDROP, FLAT
 from builders.scene.ground import Ground
 from builders.scene.photo import patchmatch
-from builders.scene.photo.blending import meet_rim, seam_offsets, with_detail
+from builders.scene.photo.blending import RIM_CELLS, meet_rim, seam_offsets, with_detail
 from builders.scene.photo.filters import as_bytes, blurred, dilated, grey, nearest
 from builders.scene.photo.guessing import guessed
 from builders.scene.photo.labelled import UNUSABLE, LabelledPhoto
@@ -39,7 +39,7 @@ LABEL_COST = 1200.0
 """A wrong label costs this squared distance in colour, for each pixel."""
 MIN_SUPPLY = 0.25
 """A class needs this share of its area in the hole around it, or its fill turns to noise."""
-STIFFNESS = 1000.0
+STIFFNESS = 400.0
 """An offset as long as the hole's side costs this much, summed over a patch."""
 ACROSS_RAY = 8.0
 """On the ground, an offset across the rays to the vanishing point costs so many times more."""
@@ -99,7 +99,7 @@ def inpaint(photo: LabelledPhoto, hole: np.ndarray, random: np.random.Generator)
     field, trust = _search(levels, photo.scene.ground, box, side, random)
 
     # At the photo's own size, only the cells of the hole and its rim are worked on.
-    cells = grown(bounding_box(last.hole), 3, 3)
+    cells = grown(bounding_box(last.hole), RIM_CELLS, RIM_CELLS)
     near, coarse = (
         (finest * cells[0], finest * cells[1], finest * cells[2], finest * cells[3]),
         window(cells),

@@ -16,8 +16,8 @@ JUMPS = len(STEPS) + 2
 """After its neighbours' matches, a patch tries other sources up to this attempt."""
 BREAK_COST = 1.0
 """A match that continues no neighbour's costs this share more, so that whole pieces are copied."""
-REUSE_COST = 1500.0
-"""A source that is copied to two places costs this much, since reuse averages out to a smear."""
+REUSE_COST = 0.5
+"""A source that is copied to two places costs this share more, since repeats catch the eye."""
 BLOCK = 4
 """The uses of a source are counted in square blocks of this side."""
 
@@ -128,8 +128,8 @@ def search(
                 continue
             dy, dx = row - y, column - x
             cost = springs[n, 0] * dy * dy + springs[n, 1] * dy * dx + springs[n, 2] * dx * dx
-            cost += REUSE_COST * max(uses[source, row // BLOCK, column // BLOCK] / BLOCK**2 - 1, 0)
-            factor = 1 + BREAK_COST * _breaks(field, y, x, source, row, column)
+            reuse = max(uses[source, row // BLOCK, column // BLOCK] / BLOCK**2 - 1, 0)
+            factor = 1 + REUSE_COST * reuse + BREAK_COST * _breaks(field, y, x, source, row, column)
             limit = best / factor - cost
             if limit > 0:
                 at = y, x, row, column

@@ -141,6 +141,12 @@ def test_a_car_behind_a_pole_is_whole_once_it_has_moved():
     assert is_red(after.photo)[y0 + 3 : y1 - 3, x0 + 3 : x1 - 3].all()
 
 
+def test_a_car_that_the_edge_cuts_in_half_is_not_moved_into_view():
+    ids = street([("car", -4.6, 10)])
+    with pytest.raises(Refusal, match="too much hidden or cut off"):
+        Street(ids, photo_of(ids)).move(26000, 256, 176)
+
+
 def test_a_rider_and_the_bicycle_go_together_and_keep_both_ids():
     ids = street()
     ids[90:130, 200:216], ids[130:155, 198:218] = 25000, 33004
