@@ -17,6 +17,8 @@ from shards.index import MAX_MEMBER_BYTES
 from shards.labels import LabelSpace
 from shards.support.errors import InputError
 from shards.support.files import PathLike, checksum, local_path, zip_checksum
+from shards.support.folders import LocalFolder
+from shards.support.ownership import RECORD, read_record
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,8 +118,16 @@ def _walk(root: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        folders[:] = sorted(name for name in folders if not _passed_over(Path(folder, name)))
         yield from (Path(folder, name) for name in sorted(names))
+
+
+def _passed_over(folder: Path) -> bool:
+    """Frames that we wrote below a dataset are not part of it. They are read only when named."""
+    if folder.name.startswith("."):
+        return True
+    record = os.access(folder / RECORD, os.R_OK) and read_record(LocalFolder(folder))
+    return bool(record and record[0].holds in ("edited frames", "an export"))
 
 
 def _archive(path: Path) -> zipfile.ZipFile:

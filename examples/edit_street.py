@@ -10,7 +10,7 @@ import timdata
 
 def main(folder: Path) -> None:
     frames = timdata.find_frames(timdata.sample_data(folder / "streets", frames=48))
-    library = timdata.Library(list(frames.values()))
+    library = timdata.Library(frames)
     street = timdata.Street.read(frames["ahornau_000001_000019"], library=library)
     car = next(thing for thing in street.objects if thing.kind == "car" and not thing.truncated)
     streets = {

@@ -5,6 +5,7 @@ from collections import ChainMap
 from pathlib import Path
 
 from builders.files import File, existing, find_files
+from shards.sample import IMAGE_SUFFIXES
 from shards.support.errors import InputError
 from shards.support.files import PathLike
 
@@ -45,4 +46,4 @@ def find_beside(root: Path, package: str, ending: str) -> dict[str, File]:
 
 
 def find_photos(root: Path) -> dict[str, File]:
-    return find_beside(root, "leftImg8bit", ".jpg") | find_beside(root, "leftImg8bit", ".png")
+    return dict(ChainMap(*(find_beside(root, "leftImg8bit", end) for end in IMAGE_SUFFIXES)))

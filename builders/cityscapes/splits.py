@@ -41,6 +41,11 @@ def official_split(file: File) -> str | None:
     return next(filter(None, map(split_named, file.place.parts[-2:-4:-1])), None)
 
 
+def official_folder(frame: str, file: File) -> str:
+    """Return the split that Cityscapes keeps a frame under. In a flat folder the city tells."""
+    return official_split(file) or ("val" if city(frame) in OFFICIAL_VAL_CITIES else "train")
+
+
 def _validation_frames(frames: list[str]) -> set[str]:
     """Hold out whole cities, if some come to about the right share, or else single frames."""
     sizes, wanted = Counter(map(city, frames)), len(frames) * VAL_SHARE

@@ -16,6 +16,8 @@ IDS_LISTED = 12
 
 
 def find_thing(op: str, scene: Scene, instance: int) -> Thing:
+    if not isinstance(instance, int | np.integer):
+        raise Refusal(op, f"Name the object by its instance id, such as 26003, not {instance!r}.")
     things = {i: thing for thing in scene.things.values() for i in thing.ids}
     if instance in things:
         return things[instance]

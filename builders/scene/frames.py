@@ -30,7 +30,9 @@ class FrameFiles:
 def checked_photo(photo: np.ndarray, instances: np.ndarray, origin: object) -> np.ndarray:
     """Return the photo if it could show the same frame as the map, at any size."""
     if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
-        raise InputError(f"{origin} must be an (H, W, 3) uint8 array of RGB, not {photo.shape}.")
+        raise InputError(
+            f"{origin} must be an (H, W, 3) uint8 array of RGB, not {photo.shape} of {photo.dtype}."
+        )
     if not alike_in_shape(photo, instances):
         sizes = ("x".join(map(str, size_of(image))) for image in (photo, instances))
         raise InputError(

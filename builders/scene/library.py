@@ -4,7 +4,7 @@ Frames are indexed once, into a folder of the cache that is named after the file
 holds a table, thumbnails and PNG images, which are memory-mapped so that processes share them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -69,9 +69,12 @@ Indexed = tuple[np.ndarray, np.ndarray, list[bytes]]
 class Library:
     """A library lends the whole objects of some frames. It is cheap to send to other processes."""
 
-    def __init__(self, frames: Sequence[FrameFiles], workers: int | None = None) -> None:
+    def __init__(
+        self, frames: Iterable[FrameFiles] | Mapping[str, FrameFiles], workers: int | None = None
+    ) -> None:
         """Open the cached index of these frames, or make it on `workers` processes."""
-        frames = sorted(frames, key=lambda frame: frame.name)
+        given = frames.values() if isinstance(frames, Mapping) else frames
+        frames = sorted(given, key=lambda frame: frame.name)
         self.names = [frame.name for frame in frames]
         self.folder = cache_folder() / "cutouts" / _content_key(frames)
         if not self.folder.exists():

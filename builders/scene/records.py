@@ -67,6 +67,8 @@ class EditRecord:
     """These instance ids were removed, moved or added. A replacement lists the old ones first."""
     source_box: Box | None = None
     target_box: Box | None = None
+    covered: tuple[int, ...] = ()
+    """These other ids are now wholly hidden, and so have left the instance map."""
     donor: str = ""
     """An added object was cut from this `frame#instance id`."""
     reason: str = ""
@@ -102,4 +104,6 @@ def refusing(op: str, subject: str, kind: ObjectKind) -> Iterator[None]:
         reason, *other = failure.args
         surfaces = " or ".join(cityscapes().classes[label] for label in kind.surfaces)
         words = REASONS[reason].format(surfaces=surfaces, other=other[0] if other else "")
+        if op in ("pull", "push") and "point" in words:
+            words = f"{words.partition('. ')[0]}. Use move, with a point of your own."
         raise Refusal(op, f"{subject.capitalize()} {words}") from None

@@ -21,7 +21,8 @@ from builders.scene.positions import Placing
 from builders.scene.records import EditRecord, Refusal, StreetObject, refusing
 from builders.scene.removal import Removal, Undo, WholeObject
 from builders.scene.rules import CameraPrior
-from builders.scene.scene import Scene, Thing
+from builders.scene.scene import Scene, Thing, window
+from shards.labels import IDS_PER_CLASS
 from shards.masks import Box
 from shards.support.errors import InputError
 
@@ -65,7 +66,7 @@ class Street:
         )
         self.records: tuple[EditRecord, ...] = ()
         self._digest = zlib.crc32(ids[::8].tobytes())
-        self._used_ids = frozenset(i for thing in self.scene.things.values() for i in thing.ids)
+        self._used_ids = _ids(self.scene)
         self._undo: Undo | None = None
 
     @classmethod
@@ -167,7 +168,10 @@ class Street:
         if (photo := self._labelled) and cutout.pixels:
             pixels = paste(photo, cutout.pixels, photo.box_of(box, scene))
         objects = record.objects + ids
-        record = replace(record, objects=objects, target_box=thing.box, donor=cutout.donor)
+        covered = tuple(sorted(_ids(self.scene) - _ids(scene)))
+        record = replace(
+            record, objects=objects, target_box=thing.box, covered=covered, donor=cutout.donor
+        )
         street = self._next(scene, pixels, record)
         whole = (
             replace(whole, box=box) if whole else WholeObject(cutout, box, np.zeros((1, 1), bool))
@@ -190,7 +194,7 @@ class Street:
 
     def _random(self) -> np.random.Generator:
         """Return the next edit's randomness, which depends on the seed and the frame alone."""
-        return np.random.default_rng([self.seed % 2**64, self._digest, len(self.records)])
+        return np.random.default_rng([int(self.seed) % 2**64, self._digest, len(self.records)])
 
     def _removal(self, thing: Thing) -> Removal | Undo:
         if self._undo and self._undo.number == thing.number:
@@ -203,6 +207,17 @@ class Street:
             raise Refusal(op, "There is nothing to cut an object from. Give a library of frames.")
         indices = on_offer(op, class_name, self.library, self.name, self.photo is not None)
         return Donors(self.library, indices, kind, self.scene, self._labelled, self._random())
+
+
+def _ids(scene: Scene) -> frozenset[int]:
+    """Return the ids that show. A rider may show without their mount, and the reverse."""
+    ids: set[int] = set()
+    for thing in scene.things.values():
+        labels = (
+            scene.labels[window(thing.box)][scene.mask(thing, thing.box)] if thing.mount else None
+        )
+        ids.update(i for i in thing.ids if labels is None or i // IDS_PER_CLASS in labels)
+    return frozenset(ids)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import signal
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -190,3 +191,52 @@ def test_outputs_get_distinct_names_of_three_parts(names):
     stems = [output.stem for output in outputs_of(requests)]
     assert len({stem.lower() for stem in stems}) == len(set(names) - {""}) + names.count("")
     assert all(stem.count("_") == 2 and "/" not in stem for stem in stems)
+
+
+def test_no_input_may_lie_in_the_output(streets, removals, tmp_path):
+    timdata.edit(streets, removals, out := tmp_path / "out", workers=1)
+    before = contents(out)
+    for root, edits, objects in (
+        (out, removals, None),
+        (streets, out / "edits.jsonl", None),
+        (streets, removals, out / "gtFine"),
+    ):
+        with pytest.raises(InputError, match="holds the input"):
+            timdata.edit(root, edits, out, objects=objects, overwrite=True)
+    assert contents(out) == before
+
+
+def test_an_output_inside_the_frames_is_no_input_and_a_retouched_one_stays(
+    streets, removals, tmp_path
+):
+    root = shutil.copytree(streets, tmp_path / "root")
+    records = timdata.edit(root, removals, root / "edited", workers=1)
+    assert timdata.find_frames(root).keys() == timdata.find_frames(streets).keys()
+    (retouched := root / "edited" / records[0]["photo"]).write_text("mine")
+    assert timdata.edit(root, removals, root / "edited", workers=1) == records
+    assert retouched.read_text() == "mine"
+
+
+def test_a_flat_folder_takes_any_names_and_keeps_the_val_cities_apart(streets, cars, tmp_path):
+    names = ["front_camera_001", "zu\u0308rich_1", "frankfurt_000000_000294"]
+    frames, root = timdata.find_frames(streets), tmp_path / "flat"
+    root.mkdir()
+    for name, old in zip(names, cars, strict=False):
+        shutil.copy(frames[old].instances.path, root / f"{name}_gtFine_instanceIds.png")
+        Image.open(frames[old].photo.path).save(root / f"{name}_leftImg8bit.jpeg")
+    rows = [(name, "remove", car.id) for name, car in zip(names, cars.values(), strict=False)]
+    records = timdata.edit(root, table(tmp_path, rows), tmp_path / "out", workers=1)
+    assert [record["photo"].split("/")[1] for record in records] == ["train", "train", "val"]
+
+
+def test_a_record_lists_the_objects_that_an_addition_covers(streets):
+    frames, seen = timdata.find_frames(streets), []
+    library = timdata.Library(frames, workers=1)
+    for frame in list(frames.values())[:8]:
+        street = timdata.Street.read(frame, library=library, seed=np.int64(3))
+        with suppress(timdata.Refusal):
+            after = street.add("car", 256, 190)
+            seen += after.record.covered
+            lost = set(np.unique(street.instances)) - set(np.unique(after.instances))
+            assert {i for i in lost if i > 1000} == set(after.record.covered)
+    assert seen

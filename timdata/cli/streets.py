@@ -66,6 +66,10 @@ def edit(
     frames = len({record["instances"] for record in records if record["status"] == "done"})
     done = len(records) - len(refused)
     print(f"Edits: {done:,} done and {len(refused):,} refused. Frames: {frames:,}, in {out}")
+    if bare := sum(record["status"] == "done" and "photo" not in record for record in records):
+        print(
+            f"Note: {bare:,} edits changed maps alone, as their frames have no leftImg8bit photo."
+        )
     for record in refused[:REFUSALS_SHOWN]:
         print(printable(f"  {record['place']}: {record['reason']}"))
     if refused[REFUSALS_SHOWN:]:

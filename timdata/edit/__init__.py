@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field
 
 from builders.base import stable_hash
 from builders.cityscapes.frames import find_frames
-from builders.cityscapes.splits import official_split
+from builders.cityscapes.splits import official_folder
 from builders.files import checksums, existing
 from builders.scene.frames import FrameFiles
 from builders.scene.library import Library
@@ -29,7 +29,7 @@ from shards.support.pools import parallel_map
 from shards.support.settings import fingerprint, read_versioned
 from timdata.edit.requests import Output, Record, Request, outputs_of, read_requests
 from timdata.edit.sheet import contact_sheet
-from timdata.frame_files import encoded_frame, frame_paths
+from timdata.frame_files import encoded_frame, frame_path, frame_paths
 
 OPTIONS, RECORDS, SHEET = "edit-options.json", "edits.jsonl", "sheet.png"
 FORMAT_VERSION = 1
@@ -54,9 +54,13 @@ def edit(
     frames = find_frames(root)
     requests = read_requests(existing(table, "Name a table of edits."), encoding, frames)
     outputs = sorted(outputs_of(requests), key=lambda output: output.frame)
-    with claim(LocalFolder(local_path(out)), Contents("edited frames", OPTIONS)) as owned:
+    edited = {output.frame: frames[output.frame] for output in outputs}
+    out, maps = local_path(out), (frame.instances.path for frame in edited.values())
+    for given in filter(None, (root, table, objects, *maps)):
+        if local_path(given).resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{out} holds the input {given}. Write to another folder.")
+    with claim(LocalFolder(out), Contents("edited frames", OPTIONS)) as owned:
         libraries = _libraries(outputs, frames, find_frames(objects) if objects else None, workers)
-        edited = {output.frame: frames[output.frame] for output in outputs}
         options = _options(requests, edited, libraries, seed)
         target = owned.destination(options, _stored_options, overwrite)
         target.write(OPTIONS, json.dumps(options, indent=1) + "\n")
@@ -79,7 +83,10 @@ class _Work:
 
     def paths(self, output: Output) -> dict[str, str]:
         frame = self.frames[output.frame]
-        return frame_paths(_split(frame), output.stem, with_photo=bool(frame.photo))
+        paths = frame_paths(_split(frame), output.stem, with_photo=bool(frame.photo))
+        if frame.camera:
+            paths["camera"] = frame_path(_split(frame), output.stem, "camera")
+        return paths
 
     def __call__(self, output: Output) -> tuple[list[Record], Files]:
         try:
@@ -95,6 +102,8 @@ class _Work:
             return records, {}
         paths = self.paths(output)
         files = encoded_frame(street.instances, street.labels, street.photo)
+        if camera := self.frames[output.frame].camera:
+            files["camera"] = camera.read()
         for kind, path in paths.items():
             self.folder.write(path, files[kind])
         done = [record | paths if record["status"] == "done" else record for record in records]
@@ -124,8 +133,8 @@ def _carry_out(
         records |= {record["row"]: record for record in made}
     ordered = [records[request.row] for request in requests]
     target.write(RECORDS, _lines(ordered))
-    if any(record["status"] == "done" for record in ordered):
-        target.write(SHEET, contact_sheet(target.folder, work.frames, ordered))
+    if sheet := contact_sheet(target, work.frames, ordered):
+        target.write(SHEET, sheet)
     target.keep_only([name for name in target.files if target.folder.exists(name)])
     return ordered
 
@@ -197,7 +206,7 @@ def _stored_options(owned: OwnedFolder[LocalFolder]) -> Options | None:
 
 
 def _split(frame: FrameFiles) -> str:
-    return official_split(frame.instances) or "train"
+    return official_folder(frame.name, frame.instances)
 
 
 def _refused(request: Request, reason: str) -> Record:

@@ -26,7 +26,7 @@ NEEDS = {
 }
 """Each operation takes these cells, in this order, as the arguments of its method of `Street`."""
 MAX_NAME_LENGTH = 80
-_FOLDERS_AND_ENDING = re.compile(r".*[/\\]|_(gtFine|leftImg8bit|camera).*")
+_FOLDERS_AND_ENDING = re.compile(r".*[/\\]|_(gtFine|leftImg8bit).*|_camera\.json")
 
 Record = dict[str, Any]
 
@@ -91,12 +91,13 @@ class Output:
 def read_requests(table: Path, encoding: str, frames: Mapping[str, object]) -> list[Request]:
     requests: list[Request] = []
     frame_of: dict[str, str] = {}
+    as_typed = {normalize("NFKC", name): name for name in frames}
     for number, row in enumerate(file_rows(table, EditColumns(), encoding), 1):
         if isinstance(row, Rejection):
             place = re.split(r"(?<=\d)(?::| is| has)", row.culprit)[0]
             requests.append(Request(number, place, fault=f"The row cannot be read: {row.culprit}."))
         else:
-            requests.append(_request(number, row, frames, frame_of))
+            requests.append(_request(number, row, as_typed, frame_of))
     if not requests:
         raise InputError(f"{table} lists no edits. Add a row for each, under the header.")
     return requests
@@ -118,15 +119,15 @@ def outputs_of(requests: Sequence[Request]) -> Iterator[Output]:
         yield Output(first.frame, stem, [first, *others])
 
 
-def _request(
-    number: int, row: Row, frames: Mapping[str, object], frame_of: dict[str, str]
-) -> Request:
+def _request(number: int, row: Row, frames: Mapping[str, str], frame_of: dict[str, str]) -> Request:
     """Check a row. `frame_of` holds the frame of each name so far, which later rows may omit."""
     cells = {key: normalize("NFKC", valid_text(str(x))).strip() for key, x in row.cells.items()}
     name, op = cells.get("name", ""), cells.get("op", "").lower()
-    frame = _FOLDERS_AND_ENDING.sub("", cells.get("frame", "")) or frame_of.get(name, "")
+    typed = cells.get("frame") or normalize("NFKC", frame_of.get(name, ""))
+    bare = _FOLDERS_AND_ENDING.sub("", typed)
+    frame = frames.get(typed) or frames.get(bare, bare)
     try:
-        if frame not in frames:
+        if normalize("NFKC", frame) not in frames:
             raise InputError(f"There is no frame {frame!r}. Frames are named like {min(frames)}.")
         if name and frame_of.setdefault(name, frame) != frame:
             raise InputError(

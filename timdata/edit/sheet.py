@@ -12,6 +12,7 @@ from shards.images.sheets import HIGHLIGHT, CaptionedRow, captioned_grid, fitted
 from shards.labels import cityscapes
 from shards.masks import scaled_box
 from shards.support.folders import LocalFolder
+from shards.support.ownership import OwnedFolder
 from timdata.edit.requests import Record
 
 OUTPUTS_SHOWN = 12
@@ -19,15 +20,21 @@ THUMBNAIL = (768, 768)
 
 
 def contact_sheet(
-    folder: LocalFolder, frames: Mapping[str, FrameFiles], records: Sequence[Record]
-) -> bytes:
+    out: OwnedFolder[LocalFolder], frames: Mapping[str, FrameFiles], records: Sequence[Record]
+) -> bytes | None:
+    """Return the sheet as a PNG, unless there is no output that is still as we wrote it."""
     by_output: dict[str, list[Record]] = {}
     for record in records:
         if record["status"] == "done":
             by_output.setdefault(record["instances"], []).append(record)
     shown = list(by_output.values())[:: max(1, len(by_output) // OUTPUTS_SHOWN)][:OUTPUTS_SHOWN]
-    rows = [_row(folder, frames[own[0]["frame"]], own) for own in shown]
-    return quick_png(captioned_grid(rows, ["before", "after"], across=2))
+    intact = (own for own in shown if out.owns(_picture(own[0])))
+    rows = [_row(out.folder, frames[own[0]["frame"]], own) for own in intact]
+    return quick_png(captioned_grid(rows, ["before", "after"], across=2)) if rows else None
+
+
+def _picture(record: Record) -> str:
+    return record["photo" if "photo" in record else "labels"]
 
 
 def _row(folder: LocalFolder, frame: FrameFiles, records: Sequence[Record]) -> CaptionedRow:
@@ -35,7 +42,7 @@ def _row(folder: LocalFolder, frame: FrameFiles, records: Sequence[Record]) -> C
     first, space = records[0], None if frame.photo else cityscapes()
     files = (
         (frame.photo or frame.instances).read(),
-        folder.read(first["photo" if frame.photo else "labels"]),
+        folder.read(_picture(first)),
     )
     images = (read_image(file or b"", space, frame.name).pixels for file in files)
     small = (resize(image, min(size_of(image), fitted(image, THUMBNAIL))) for image in images)
