@@ -159,17 +159,21 @@ class Removal:
             limit = min(UNNOTICED, share / 4)
         return WholeObject(cutout, box, invented, limit)
 
+    def _behind_m(self, thing: Thing) -> float:
+        """Return the distance from which a thing is clear of the object that leaves."""
+        hider = self._thing
+        if thing is hider:
+            return 0
+        depth = hider.kind.width if thing.standing else hider.kind.length
+        return self._before.ground.distance(hider.foot) + depth
+
     def _whole_labels(self, thing: Thing, end: int) -> tuple[np.ndarray, Box]:
         """Return the labels that a thing would have if nothing hid it, and their box."""
         photo, library = self._photo, self._library
         if photo and library and (seen := photo.scene.things.get(thing.number)):
             from builders.scene.photo.completion import find_double
 
-            ground, hider = photo.scene.ground, photo.scene.things.get(self._thing.number)
-            lowest = np.inf
-            if hider and hider is not seen:
-                lowest = ground.foot_at(ground.distance(hider.foot) + hider.kind.width)
-            if double := find_double(photo, seen, lowest, library, self._random):
+            if double := find_double(photo, seen, self._behind_m(thing), library, self._random):
                 self._doubles[thing.number] = double
                 box = scaled_box(double[1], size_of(photo.pixels), size_of(self._before.labels))
                 box = nonempty(box)

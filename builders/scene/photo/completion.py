@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from builders.scene.analysis import MIN_TALL_M
 from builders.scene.cutout import Cutout, CutoutPixels, width_error
 from builders.scene.ground import Ground
 from builders.scene.library import THUMBNAIL_SIDE, Library
@@ -40,6 +41,9 @@ CANDIDATES, SHORTLIST = 500, 12
 NUDGES = (0.06, 0.025)
 """Each side of a box is nudged by these shares of its size, in turn."""
 PROBES = 120
+MAX_NEARER = {"standing": 1.2, "roof": 2.5, "other": 1.5}
+"""A double is at most so many times nearer than the map's guess. The guess is good where the base
+is seen, and poor for a car's roof, which is almost level with the camera."""
 
 # A double's cost is its colours' difference in grey levels, plus these for one unit of each fault.
 SHAPE_COST = 110
@@ -57,19 +61,24 @@ own pixels instead."""
 
 
 def find_double(
-    photo: LabelledPhoto, thing: Thing, lowest: float, library: Library, random: np.random.Generator
+    photo: LabelledPhoto,
+    thing: Thing,
+    min_distance: float,
+    library: Library,
+    random: np.random.Generator,
 ) -> Double | None:
     """Return the library object that best stands in for the whole thing, and its box.
 
-    The box ends at the row `lowest` or above, unless the thing is seen to go further.
+    It stands `min_distance` metres away or more, unless the thing is seen to be nearer.
     """
     rows, ground = library.objects, photo.scene.ground
     fit = library.of_kind(thing.kind, with_photo=True) & (rows["flaw"] <= MAX_FLAW)
     if thing.crowd or not fit.any():
         return None
     boxes = _possible_boxes(photo.scene, thing)
-    boxes[:, 3] = np.minimum(boxes[:, 3], max(lowest, thing.box[3]))
-    boxes = np.unique(boxes, axis=0)
+    lowest = max(ground.foot_at(max(min_distance, _nearest_m(photo.scene, thing))), thing.box[3])
+    ceiling = np.array([np.inf, np.inf, np.inf, lowest])
+    boxes = np.unique(np.minimum(boxes, ceiling), axis=0)
     probes = _probes(photo, thing, boxes, random)
     height = np.median(boxes[:, 3] - boxes[:, 1])
     unlike = BLUR_COST * np.maximum(np.log(height / rows["height"]), 0)
@@ -89,9 +98,8 @@ def find_double(
     for rank in costs.argsort(kind="stable")[:SHORTLIST]:
         box = fitted[rank]
         for share in NUDGES:
-            (cost,), (box,) = best(
-                chosen[[rank]], box + share * nudges * abs(box[2:] - box[:2]).min()
-            )
+            nudged = box + share * nudges * abs(box[2:] - box[:2]).min()
+            (cost,), (box,) = best(chosen[[rank]], np.minimum(nudged, ceiling))
         finalists.append((cost, int(chosen[rank]), box.round().astype(int).tolist()))
     cost, index, (x0, y0, x1, y1) = min(finalists)
     mostly_seen = thing.area > MOSTLY_SEEN * abs(x1 - x0) * (y1 - y0)
@@ -117,17 +125,26 @@ def _priors(ground: Ground, thing: Thing, rows: np.ndarray, boxes: np.ndarray) -
     return costs
 
 
-def _possible_boxes(scene: Scene, thing: Thing) -> np.ndarray:
-    """Return (N, 4) boxes that take in the visible one, and reach further where it is hidden."""
-    x0, y0, x1, y1 = thing.box
-    near = grown(thing.box, 3, 3)
+def _hidden_sides(scene: Scene, thing: Thing) -> list[bool]:
+    """Say whether the thing may go on unseen at its top, its right, its bottom and its left."""
+    (x0, y0, x1, y1), near = thing.box, grown(thing.box, 3, 3)
     mask, hidden = scene.mask(thing, near), occluders(scene, thing, near)
     band = 3 + max(min(x1 - x0, y1 - y0) // 8, 1)
     # Each turn brings another side to the top, to look for hidden pixels right above seen ones.
-    top, right, bottom, left = (
-        np.count_nonzero((np.rot90(hidden, turn)[:-2] & np.rot90(mask, turn)[2:])[:band]) > band / 2
-        for turn in range(4)
-    )
+    edges = ((np.rot90(hidden, turn)[:-2] & np.rot90(mask, turn)[2:])[:band] for turn in range(4))
+    return [bool(np.count_nonzero(edge) > band / 2) for edge in edges]
+
+
+def _nearest_m(scene: Scene, thing: Thing) -> float:
+    """Return the least distance that the map leaves possible for a thing."""
+    is_roof = thing.kind.height < MIN_TALL_M and not _hidden_sides(scene, thing)[0]
+    doubt = "standing" if thing.standing else "roof" if is_roof else "other"
+    return scene.ground.distance(thing.foot) / MAX_NEARER[doubt]
+
+
+def _possible_boxes(scene: Scene, thing: Thing) -> np.ndarray:
+    """Return (N, 4) boxes that take in the visible one, and reach further where it is hidden."""
+    (x0, y0, x1, y1), (top, right, bottom, left) = thing.box, _hidden_sides(scene, thing)
     ground, kind = scene.ground, thing.kind
     height = max(kind.height * ground.pixels_per_metre(thing.foot), y1 - y0)
     if bottom:  # a roof that shows over a nearer car tells more by its width than by its height

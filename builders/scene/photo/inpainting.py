@@ -21,7 +21,7 @@ from builders.scene.photo.shadows import contact_shadows
 from builders.scene.photo.sources import LABEL_COSTS, find_sources
 from builders.scene.scene import clipped, crop, enclosing, grown, shifted, window
 from shards.images.pixels import resize, size_of
-from shards.masks import Box, bounding_box
+from shards.masks import Box, bounding_box, scaled_box
 
 COARSEST_SIDE, FINEST_SIDE = 12, 90
 """The search runs at the scales where the root of the hole's area is between these, in pixels."""
@@ -100,32 +100,23 @@ def inpaint(photo: LabelledPhoto, hole: np.ndarray, random: np.random.Generator)
 
     # At the photo's own size, only the cells of the hole and its rim are worked on.
     cells = grown(bounding_box(last.hole), RIM_CELLS, RIM_CELLS)
-    near, coarse = (
-        (finest * cells[0], finest * cells[1], finest * cells[2], finest * cells[3]),
-        window(cells),
-    )
-    inside, size = full.hole[window(near)], (near[2] - near[0], near[3] - near[1])
+    near = scaled_box(cells, size_of(last.hole), size_of(full.hole))
+    coarse, inside = window(cells), full.hole[window(near)]
     rim = dilated(inside, 1.5 * finest + 1)
-    filled: np.ndarray = cv2.resize(last.target[coarse][..., :3], size)
-    patchmatch.vote(
-        field, trust, rim, full.sources, full.labels, finest, FINAL_REACH, filled, near[:2]
-    )
-    filled += cv2.resize(
-        seam_offsets(field, last.hole, last.guide, last.sources, last.labels)[coarse], size
-    )
+    filled: np.ndarray = cv2.resize(last.target[coarse][..., :3], size_of(inside))
+    lent = full.sources, full.labels
+    patchmatch.vote(field, trust, rim, *lent, finest, FINAL_REACH, filled, near[:2])
+    offsets = seam_offsets(field, last.hole, last.guide, last.sources, last.labels)
+    filled += cv2.resize(offsets[coarse], size_of(inside))
     achieved = _with_texture(resize(filled, size_of(texture[coarse])))[..., 3]
     filled = with_detail(filled, texture[coarse], last.hole[coarse], achieved)
 
-    flat, pixels, near = (
-        blurred(FLAT[full.guide[window(near)]], 1),
-        full.target[window(near)],
-        shifted(near, *box[:2]),
-    )
-    filled *= 1 - (contact_shadows(photo, near) * flat)[..., None]
+    flat, in_photo = blurred(FLAT[full.guide[window(near)]], 1), shifted(near, *box[:2])
+    filled *= 1 - (contact_shadows(photo, in_photo) * flat)[..., None]
     # Beside an object, a loose outline would lend the object's own colour to the membrane.
-    rim &= ~inside & dilated(BACKDROP[crop(photo.scene.labels, near)] | inside, -photo.slack)
+    rim &= ~inside & dilated(BACKDROP[crop(photo.scene.labels, in_photo)] | inside, -photo.slack)
     result = photo.pixels.copy()
-    result[hole] = as_bytes(meet_rim(filled, pixels, rim, flat)[inside])
+    result[hole] = as_bytes(meet_rim(filled, full.target[window(near)], rim, flat)[inside])
     return result
 
 

@@ -132,6 +132,16 @@ def test_a_half_hidden_car_is_completed_under_its_own_id(library, with_photo):
     assert not (after.instances == 26).any()
 
 
+def test_a_far_bus_that_shows_over_a_car_stays_far_when_the_car_goes(library):
+    ids, (x0, top, x1, _) = street([("car", 0, 13)]), box("car", 0, 13)
+    ids[top - 12 : top, x0:x1] = 28000
+    before = Street(ids, photo_of(ids), library=library)
+    (_, bus), (completed,) = before.objects, before.remove(26000).objects
+    assert completed.area > bus.area
+    assert completed.distance_m > bus.distance_m / 1.6
+    assert before.move(26000, (x0 + x1) / 2, before.objects[0].box[3]).record.status == "done"
+
+
 def test_a_car_behind_a_pole_is_whole_once_it_has_moved():
     ids = street([("car", 0, 15)])
     ids[20:175, 255:258] = 17
