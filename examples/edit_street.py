@@ -12,11 +12,11 @@ def main(folder: Path) -> None:
     frames = timdata.find_frames(timdata.sample_data(folder / "streets", frames=48))
     library = timdata.Library(frames)
     street = timdata.Street.read(frames["ahornau_000001_000019"], library=library)
-    car = next(thing for thing in street.objects if thing.kind == "car" and not thing.truncated)
+    car = [thing for thing in street.objects if thing.kind == "car"][1]
     streets = {
         "the frame": street,
         f"remove({car.id})": street.remove(car.id),
-        f"push({car.id})": street.push(car.id),
+        f"pull({car.id})": street.pull(car.id),
         'add("person")': street.add("person"),
     }
     paint = timdata.cityscapes().paint
