@@ -12,7 +12,6 @@
 
 import argparse
 import runpy
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -23,6 +22,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.timing import stopwatch
 from builders.cityscapes.frames import find_frames
 from builders.scene.arguments import find_thing
 from builders.scene.classes import BACKDROP
@@ -233,10 +233,9 @@ def measure_fills(frames: Frames, options: argparse.Namespace) -> None:
             "patchmatch-cython, cropped": partial(cropped, photo, hole),
         }
         for name, method in methods.items():
-            started = time.process_time()
-            filled = method()
-            seconds = time.process_time() - started
-            results[name].append((distance(filled, truth, hole), seconds))
+            with stopwatch() as elapsed:
+                filled = method()
+            results[name].append((distance(filled, truth, hole), elapsed.cpu_seconds))
     ours = np.array(results["ours"])[1:, 0]
     for name, pairs in results.items():
         distances, seconds = np.array(pairs)[1:].T  # the first call loads compiled code

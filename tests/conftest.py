@@ -81,3 +81,26 @@ def toy_build(tmp_path_factory):
 @pytest.fixture
 def toy_copy(toy_build, tmp_path):
     return shutil.copytree(toy_build, tmp_path / "build")
+
+
+@pytest.fixture
+def die_after(monkeypatch):
+    """`die_after(n)` lets n renames and removals pass, and raises SystemExit at the next alone."""
+    left = -1
+
+    def arm(changes):
+        nonlocal left
+        left = changes
+
+    def mortal(change):
+        def changed(*arguments, **options):
+            nonlocal left
+            if (left := left - 1) == -1:
+                raise SystemExit
+            return change(*arguments, **options)
+
+        return changed
+
+    for name in "replace", "unlink", "rmdir":
+        monkeypatch.setattr(Path, name, mortal(getattr(Path, name)))
+    return arm

@@ -1,5 +1,7 @@
 """Name and encode the files of one frame, under Cityscapes' own folders and names."""
 
+import re
+
 import numpy as np
 
 from shards.images.pixels import quick_png
@@ -12,6 +14,11 @@ ENDINGS = {
     "photo": "leftImg8bit.png",
     "camera": "camera.json",
 }
+
+
+def name_part(text: str) -> str:
+    """Make text fit into a frame's name, whose parts the underscore divides."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")
 
 
 def frame_path(split: str, frame: str, kind: str) -> str:

@@ -5,12 +5,10 @@ from functools import partial
 
 from builders.base import Map, Plan, Rejection, unit_random
 from builders.cityscapes.files import (
-    WHERE_PHOTOS_GO,
-    WHERE_TO_GET,
     dataset_root,
-    find,
     find_beside,
-    find_photos,
+    find_instance_maps,
+    required_photos,
 )
 from builders.cityscapes.photo_triples import PhotoTriples
 from builders.cityscapes.places import CutoutPool
@@ -18,7 +16,7 @@ from builders.cityscapes.recipe import PhotoRecipe, Recipe
 from builders.cityscapes.sampler import EditSampler
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.cityscapes.survey import PackedScene, survey
-from builders.files import File, checksums
+from builders.files import checksums
 from builders.scene.frames import FrameFiles
 from builders.scene.library import Library
 from shards.labels import cityscapes
@@ -37,9 +35,7 @@ DUMMY_LABELS = "the official test split has only dummy labels"
 class Cityscapes:
     def __init__(self, root: PathLike | None, recipe: Recipe) -> None:
         self.root, self.recipe = dataset_root(root), recipe
-        found = find(self.root, "gtFine", "_instanceIds.png")
-        if not found:
-            raise InputError(f"{self.root} holds no *_gtFine_instanceIds.png. {WHERE_TO_GET}")
+        found = find_instance_maps(self.root)
         self._maps = {name: f for name, f in found.items() if not is_official_test(name, f)}
         self._official_test = len(found) - len(self._maps)
         self._splits = assign_splits(self._maps)
@@ -52,7 +48,9 @@ class Cityscapes:
 
         maps, cameras = checksums(self._maps.values()), checksums(self._cameras.values())
         frames = [list(self._splits.items()), maps, list(self._cameras), cameras]
-        self._photos = self._find_photos() if isinstance(recipe, PhotoRecipe) else {}
+        self._photos = (
+            required_photos(self.root, self._maps) if isinstance(recipe, PhotoRecipe) else {}
+        )
         frames += [list(self._photos), checksums(self._photos.values())] if self._photos else []
         self.about = About(
             source="cityscapes",
@@ -108,11 +106,6 @@ class Cityscapes:
         return Plan(
             units, partial(_make, self.recipe, banks, photos), quotas, notes, PHOTOS_PER_SHARD
         )
-
-    def _find_photos(self) -> dict[str, File]:
-        if not (photos := {n: f for n, f in find_photos(self.root).items() if n in self._maps}):
-            raise InputError(f"{self.root} has label maps but not their photos. {WHERE_PHOTOS_GO}")
-        return photos
 
     def _files(self, name: str) -> FrameFiles:
         return FrameFiles(name, self._maps[name], self._photos[name], self._cameras.get(name))

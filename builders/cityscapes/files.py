@@ -2,6 +2,7 @@
 
 import os
 from collections import ChainMap
+from collections.abc import Container
 from pathlib import Path
 
 from builders.files import File, existing, find_files
@@ -35,6 +36,12 @@ def find(root: Path, package: str, ending: str) -> dict[str, File]:
     return {name.removesuffix(suffix): file for name, file in sorted(named.items())}
 
 
+def find_instance_maps(root: Path) -> dict[str, File]:
+    if not (maps := find(root, "gtFine", "_instanceIds.png")):
+        raise InputError(f"{root} holds no *_gtFine_instanceIds.png. {WHERE_TO_GET}")
+    return maps
+
+
 def find_beside(root: Path, package: str, ending: str) -> dict[str, File]:
     """Find another package's files, in `root` and in every sibling of gtFine's folder or zip."""
     places, whole = [] if root.suffix == ".png" else [root], root.absolute()
@@ -47,3 +54,10 @@ def find_beside(root: Path, package: str, ending: str) -> dict[str, File]:
 
 def find_photos(root: Path) -> dict[str, File]:
     return dict(ChainMap(*(find_beside(root, "leftImg8bit", end) for end in IMAGE_SUFFIXES)))
+
+
+def required_photos(root: Path, frames: Container[str]) -> dict[str, File]:
+    """Return the photos of these frames, of which there must be some."""
+    if not (photos := {name: file for name, file in find_photos(root).items() if name in frames}):
+        raise InputError(f"{root} has label maps but not their photos. {WHERE_PHOTOS_GO}")
+    return photos

@@ -1,17 +1,15 @@
 """Gather each frame's files from a Cityscapes download, for the scene engine."""
 
-from builders.cityscapes.files import WHERE_TO_GET, dataset_root, find, find_beside, find_photos
+from builders.cityscapes.files import dataset_root, find_beside, find_instance_maps, find_photos
 from builders.cityscapes.splits import is_official_test
 from builders.scene.frames import FrameFiles
-from shards.support.errors import InputError
 from shards.support.files import PathLike
 
 
 def find_frames(root: PathLike | None) -> dict[str, FrameFiles]:
     """Return the labelled frames by name, with their photos and cameras where `root` has them."""
     root = dataset_root(root)
-    if not (maps := find(root, "gtFine", "_instanceIds.png")):
-        raise InputError(f"{root} holds no *_gtFine_instanceIds.png. {WHERE_TO_GET}")
+    maps = find_instance_maps(root)
     photos = find_photos(root)
     cameras = find_beside(root, "camera", ".json")
     return {

@@ -25,13 +25,9 @@ def is_official_test(frame: str, file: File) -> bool:
 def assign_splits(files: Mapping[str, File]) -> dict[str, SplitName]:
     """Assign by folder. In a flat folder the city decides, if that leaves any to train on."""
     test = {frame for frame, file in files.items() if official_split(file) in ("val", "test")}
-    by_city = {
-        frame
-        for frame, file in files.items()
-        if not official_split(file) and city(frame) in OFFICIAL_VAL_CITIES
-    }
-    if len(test | by_city) < len(files):
-        test |= by_city
+    with_cities = {frame for frame in files if official_folder(frame, files[frame]) != "train"}
+    if len(with_cities) < len(files):
+        test = with_cities
     val = _validation_frames([frame for frame in files if frame not in test])
     return {f: "test" if f in test else "val" if f in val else "train" for f in files}
 

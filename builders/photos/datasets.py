@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from builders.cityscapes.files import WHERE_PHOTOS_GO, find, find_photos
+from builders.cityscapes.files import find, required_photos
 from builders.cityscapes.splits import assign_splits, is_official_test
 from builders.files import File
 from builders.holdout import says_held_out, with_val
@@ -52,9 +52,7 @@ def _cityscapes(root: Path) -> Found | None:
     maps = {name: file for name, file in sorted(maps.items()) if not is_official_test(name, file)}
     if not maps:
         return None
-    photos = find_photos(root)
-    if not photos.keys() & maps.keys():
-        raise InputError(f"{root} has label maps but not their photos. {WHERE_PHOTOS_GO}")
+    photos = required_photos(root, maps)
     scenes: dict[SplitName, list[PairFiles]] = {split: [] for split in SPLITS}
     for name, split in assign_splits(maps).items():
         scenes[split].append(PairFiles(name, maps[name], photos.get(name)))

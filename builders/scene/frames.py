@@ -6,7 +6,6 @@ import numpy as np
 
 from builders.files import File
 from builders.scene.analysis import read_instances
-from shards.images.files import read_image
 from shards.images.pixels import alike_in_shape, size_of
 from shards.support.errors import InputError
 
@@ -18,13 +17,16 @@ class FrameFiles:
     photo: File | None = None
     camera: File | None = None
 
+    @property
+    def files(self) -> list[File]:
+        return [file for file in (self.instances, self.photo, self.camera) if file]
+
     def read(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the instance map and the photo, each at its own size."""
         instances = read_instances(self.instances)
         if not self.photo:
             return instances, None
-        photo = read_image(self.photo.read(), None, self.photo).pixels
-        return instances, checked_photo(photo, instances, self.photo)
+        return instances, checked_photo(self.photo.pixels(), instances, self.photo)
 
 
 def checked_photo(photo: np.ndarray, instances: np.ndarray, origin: object) -> np.ndarray:

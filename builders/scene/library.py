@@ -129,9 +129,7 @@ class Library:
 
 def _content_key(frames: Sequence[FrameFiles]) -> str:
     """Digest the files. The digest is remembered until a file's size or time changes."""
-    files = [
-        file for frame in frames for file in (frame.instances, frame.photo, frame.camera) if file
-    ]
+    files = [file for frame in frames for file in frame.files]
     stamps = [(str(f.path.absolute()), f.member, f.size, f.path.stat().st_mtime_ns) for f in files]
     memo = cache_folder() / "cutouts" / "digests" / fingerprint(stamps)
     with _lock(memo):

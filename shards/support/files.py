@@ -1,10 +1,11 @@
 """Local files: their paths, their checksums, and writing that survives a kill or a full disk."""
 
 import hashlib
+import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -76,6 +77,10 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes | str) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def json_lines(records: Iterable[object]) -> str:
+    return "".join(f"{json.dumps(record)}\n" for record in records)
 
 
 @contextmanager

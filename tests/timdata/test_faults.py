@@ -3,7 +3,6 @@
 import random
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
@@ -38,25 +37,13 @@ def test_kills_at_random_moments_change_no_byte(unbroken, tmp_path, stop):
     assert contents(tmp_path) == expected
 
 
-def test_death_at_every_rename_and_removal_changes_no_byte(tmp_path, monkeypatch):
+def test_death_at_every_rename_and_removal_changes_no_byte(tmp_path, die_after):
     """The last steps of a build are too brief for a random kill to find."""
     toy = Toy({"train": 202, "val": 1}, twist=lambda _, n: 1 < n < 200 and Rejection("blurred"))
     run_build(toy, tmp_path / "unbroken", workers=1)
-    left = 0
-
-    def mortal(change):
-        def changed(*arguments, **options):
-            nonlocal left
-            if (left := left - 1) == -1:
-                raise SystemExit
-            return change(*arguments, **options)
-
-        return changed
-
-    for name in ("replace", "unlink", "rmdir"):
-        monkeypatch.setattr(Path, name, mortal(getattr(Path, name)))
     for moment in range(100):
-        left, out = moment, tmp_path / str(moment)
+        out = tmp_path / str(moment)
+        die_after(moment)
         try:
             run_build(toy, out, workers=1)
             break

@@ -4,7 +4,6 @@ import os
 import signal
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -123,26 +122,14 @@ def test_an_interrupted_replacement_leaves_the_old_build_and_resumes(toy_build, 
     assert (made[0], contents(toy_copy)) == (("train", 200), contents(tmp_path / "fresh"))
 
 
-def test_death_at_any_moment_of_a_replacement_mixes_nothing(tmp_path, monkeypatch):
-    old, new, left = Toy({"train": 2, "test": 1}), Toy(SMALL, seed=1), -1
+def test_death_at_any_moment_of_a_replacement_mixes_nothing(tmp_path, die_after):
+    old, new = Toy({"train": 2, "test": 1}), Toy(SMALL, seed=1)
     fingerprints = [
         run_build(toy, tmp_path / str(toy.seed), workers=1).splits for toy in (old, new)
     ]
-
-    def mortal(change):
-        def changed(*arguments, **options):
-            nonlocal left
-            if (left := left - 1) == -1:
-                raise SystemExit
-            return change(*arguments, **options)
-
-        return changed
-
-    for name in "replace", "unlink", "rmdir":
-        monkeypatch.setattr(Path, name, mortal(getattr(Path, name)))
     for moment in range(150):
         run_build(old, out := tmp_path / f"out-{moment}", workers=1)
-        left = moment
+        die_after(moment)
         with suppress(SystemExit):
             run_build(new, out, workers=1, overwrite=True)
             break

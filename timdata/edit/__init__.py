@@ -14,15 +14,9 @@ from builders.scene.frames import FrameFiles
 from builders.scene.library import Library
 from builders.scene.records import EditRecord
 from builders.scene.street import Street
-from shards.images.files import read_image as read_image
-from shards.images.pixels import encode_png as encode_png
-from shards.images.pixels import resize as resize
-from shards.images.sheets import captioned_grid as captioned_grid
-from shards.images.sheets import fitted as fitted
-from shards.labels import cityscapes as cityscapes
 from shards.support.console import tracked
 from shards.support.errors import InputError
-from shards.support.files import PathLike, checksum, local_path
+from shards.support.files import PathLike, checksum, json_lines, local_path
 from shards.support.folders import LocalFolder
 from shards.support.ownership import Contents, Files, Options, OwnedFolder, claim
 from shards.support.pools import parallel_map
@@ -125,14 +119,14 @@ def _carry_out(
     todo = [output for output in outputs if output.requests[0].row not in records]
     missing = (path for output in todo for path in work.paths(output).values())
     target.reserve([RECORDS, *missing])
-    target.folder.write(RECORDS, _lines(list(records.values())))
+    target.folder.write(RECORDS, json_lines(records.values()))
     results = parallel_map(work, todo, workers, chunk=min(8, 1 + len(todo) // 32))
     for made, files in tracked("Editing", results, len(outputs), len(outputs) - len(todo)):
         target.record(files)
-        target.folder.append(RECORDS, _lines(made))
+        target.folder.append(RECORDS, json_lines(made))
         records |= {record["row"]: record for record in made}
     ordered = [records[request.row] for request in requests]
-    target.write(RECORDS, _lines(ordered))
+    target.write(RECORDS, json_lines(ordered))
     if sheet := contact_sheet(target, work.frames, ordered):
         target.write(SHEET, sheet)
     target.keep_only([name for name in target.files if target.folder.exists(name)])
@@ -185,7 +179,7 @@ def _options(
     libraries: Mapping[str, Library],
     seed: int,
 ) -> Options:
-    files = [file for f in frames.values() for file in (f.instances, f.photo, f.camera) if file]
+    files = [file for frame in frames.values() for file in frame.files]
     splits = list(map(_split, frames.values()))
     indexes = sorted({library.folder.name for library in libraries.values()})
     return {
@@ -211,7 +205,3 @@ def _split(frame: FrameFiles) -> str:
 
 def _refused(request: Request, reason: str) -> Record:
     return request.record(EditRecord(request.op, reason=reason))
-
-
-def _lines(records: Sequence[Record]) -> str:
-    return "".join(f"{json.dumps(record)}\n" for record in records)

@@ -14,6 +14,7 @@ from builders.folder.rows import Row
 from builders.scene.records import EditRecord, Refusal
 from builders.scene.street import Street
 from shards.support.errors import InputError, valid_text
+from timdata.frame_files import name_part
 
 COLUMNS = ("frame", "op", "object", "class", "x", "y", "name")
 NEEDS = {
@@ -111,7 +112,7 @@ def outputs_of(requests: Sequence[Request]) -> Iterator[Output]:
             groups.setdefault(request.name or request.row, []).append(request)
     taken: set[str] = set()
     for first, *others in groups.values():
-        slug = re.sub(r"[^A-Za-z0-9]+", "-", first.name).strip("-")[:MAX_NAME_LENGTH]
+        slug = name_part(first.name)[:MAX_NAME_LENGTH]
         stem = f"{first.frame}-{slug or f'{first.row:06}'}"
         while stem.lower() in taken:
             stem += f"-{first.row:06}"

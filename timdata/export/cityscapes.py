@@ -1,6 +1,5 @@
 """Export edits of streets as frames in Cityscapes' layout, for its own tools and for segmenters."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from shards.sample import Record
 from shards.support.console import log
 from shards.support.errors import InputError
 from shards.support.files import naming
-from timdata.frame_files import encoded_frame, frame_paths
+from timdata.frame_files import encoded_frame, frame_paths, name_part
 
 TABLE = "edits.jsonl"
 
@@ -31,7 +30,7 @@ def check_streets(data: ShardSet) -> None:
 def write_frames(out: Path, split: str, number: int, record: Record) -> dict[str, Any]:
     """Write a sample's source as frame 0 of a sequence, and its target as frame 1."""
     sample = record.decode()
-    city = re.sub(r"[^A-Za-z0-9]+", "-", sample.meta.scene.partition("_")[0]).strip("-") or "street"
+    city = name_part(sample.meta.scene.partition("_")[0]) or "street"
     views = {
         "source": (sample.source, sample.source_instances),
         "target": (sample.target, sample.target_instances),

@@ -14,7 +14,7 @@ from builders.folder import tim_gan
 from builders.folder.exported import PARQUET_FOLDER, Exported, Format
 from shards.images.pixels import encode_png
 from shards.sample import IMAGE_SUFFIXES, Record
-from shards.support.files import atomic, checksum, naming, write_atomically
+from shards.support.files import atomic, checksum, json_lines, naming, write_atomically
 from shards.support.ownership import Files
 from shards.writer import CARD
 from timdata.export import cityscapes
@@ -102,7 +102,7 @@ def _folders_files(out: Path, about: Exported) -> Files:
 
 def _write_table(name: str, out: Path, entries: Mapping[str, Sequence[Entry]], _: Exported) -> None:
     rows = ({"split": split} | entry for split in entries for entry in entries[split])
-    write_atomically(out / name, "".join(f"{json.dumps(row)}\n" for row in rows))
+    write_atomically(out / name, json_lines(rows))
 
 
 def _tim_gan_folders(split: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from shards.support.files import appending, write_atomically
+from shards.support.files import appending, json_lines, write_atomically
 from timmodel.ranks import ranks
 from timmodel.runs import Run
 from timmodel.training.checkpoint import Position
@@ -33,8 +33,8 @@ class MetricsLogger:
         self._events = run.folder / events
         if not ranks().leads:
             return
-        kept = [json.dumps(line) + "\n" for line in read_journal(run) if line["step"] <= step]
-        write_atomically(self._metrics, "".join(kept))
+        kept = [line for line in read_journal(run) if line["step"] <= step]
+        write_atomically(self._metrics, json_lines(kept))
         run.owned.reserve([events])
         self._events.parent.mkdir(exist_ok=True)
         self._record(file_version="brain.Event:2")
